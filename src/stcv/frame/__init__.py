@@ -1,0 +1,34 @@
+"""A GeoDataFrame as sites, times and distances: every CRS, unit and time rule."""
+
+from stcv.frame.checks import choose, count, counted, examples, refuse_unused, seeded
+from stcv.frame.columns import factorize, read_column, read_numbers
+from stcv.frame.sites import Sites, check_frame, in_crs_of
+from stcv.frame.space import Space
+from stcv.frame.times import Times, find_times, read_times
+from stcv.frame.types import Column, Distance, Duration, Floats, Ints, Mask, Seed
+
+__all__ = [
+    "Column",
+    "Distance",
+    "Duration",
+    "Floats",
+    "Ints",
+    "Mask",
+    "Seed",
+    "Sites",
+    "Space",
+    "Times",
+    "check_frame",
+    "choose",
+    "count",
+    "counted",
+    "examples",
+    "factorize",
+    "find_times",
+    "in_crs_of",
+    "read_column",
+    "read_numbers",
+    "read_times",
+    "refuse_unused",
+    "seeded",
+]

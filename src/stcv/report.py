@@ -1,0 +1,36 @@
+"""The text and HTML forms that all results share."""
+
+from abc import ABC, abstractmethod
+from html import escape
+
+import pandas as pd
+
+MAX_ROWS = 12
+
+
+class Report(ABC):
+    """A result that shows itself as a title, a few notes and a table."""
+
+    @abstractmethod
+    def _report(self) -> tuple[str, list[str], pd.DataFrame | None]:
+        """Return the title, the notes and the table, all as plain text."""
+
+    def __repr__(self) -> str:
+        title, notes, table = self._report()
+        lines = [title, *notes]
+        if table is not None:
+            lines.append(table.to_string(max_rows=MAX_ROWS, float_format=_number))
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        title, notes, table = self._report()
+        parts = [f"<p><strong>{escape(title)}</strong></p>"]
+        parts += [f"<p>{escape(note)}</p>" for note in notes]
+        if table is not None:
+            parts.append(table.to_html(max_rows=MAX_ROWS, float_format=_number, border=0))
+        # The classes stop Jupyter from typesetting text between dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,0 +1,120 @@
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stcv.frame import find_times, read_times
+
+DAYS = pd.to_datetime(["2020-02-13", "2020-01-02", "2020-02-01", "2020-01-02"])
+SPELLINGS = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%y",
+    "%Y%m%d",
+    "%d-%b-%Y",
+]
+
+
+def times(values):
+    return read_times(pd.DataFrame({"t": values}), "t")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        DAYS,
+        DAYS.as_unit("s"),
+        DAYS.tz_localize("Asia/Tokyo"),
+        DAYS.date,
+        DAYS.to_period("D"),
+        pd.Categorical(DAYS),
+        pd.Series(DAYS).astype("timestamp[ms][pyarrow]"),
+        pd.Series(DAYS.date).astype("date32[pyarrow]"),
+        pd.Series(DAYS)
+        .dt.tz_localize("Asia/Tokyo")
+        .astype("timestamp[s, tz=Asia/Tokyo][pyarrow]"),
+        *(DAYS.strftime(spelling) for spelling in SPELLINGS),
+        ["13/02/2020", " 2020-01-02", "1 February 2020", "02/01/2020"],
+        [dt.datetime(2020, 2, 13), "2020-01-02", dt.date(2020, 2, 1), DAYS[1]],
+        [
+            "2020-02-13 00:00+02:00",
+            "2020-01-02T00:00Z",
+            "2020-02-01 00:00+0100",
+            "2020-01-02T00:00Z",
+        ],
+    ],
+)
+def test_every_spelling_gives_the_same_calendar(values):
+    read = times(values)
+    assert read.codes.tolist() == [2, 0, 1, 0]
+    assert list(read.clock[read.codes]) == list(DAYS)
+
+
+@pytest.mark.parametrize("values", [[2019, 2018], ["2019", "2018"], pd.array([2019, 2018])])
+def test_numbers_are_never_dates(values):
+    read = times(values)
+    assert read.is_numeric
+    assert read.values.tolist() == [2018, 2019]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["01/02/2020", "03/04/2020"], "both day-first and month-first in 2 rows"),
+        (["13/02/2020", "02/14/2020"], "mixes day-first and month-first"),
+        (["2020-01-01", "soon", "soon"], "not a date in 2 rows .'soon'"),
+        (["2020-01-01", " ", None], "missing in 2 rows"),
+        ([1.0, np.inf], "missing in 1 row"),
+        (["2020-01-01 10:00", "2020-01-01 10:00+01:00"], "UTC offset in 1 row"),
+    ],
+)
+def test_unreadable_times_are_named(values, message):
+    with pytest.raises(ValueError, match=message):
+        times(values)
+
+
+def test_the_default_is_the_only_datetime_column_or_level():
+    frame = pd.DataFrame({"a": DAYS, "n": range(4)})
+    for one in (frame, frame.set_index("a", drop=False), frame.set_index(["n", "a"])):
+        assert read_times(one).name == "a"
+    assert find_times(frame[["n"]]) is None
+    with pytest.raises(ValueError, match=r"'a', 'b'.*time="):
+        read_times(frame.assign(b=DAYS))
+
+
+@pytest.mark.parametrize(
+    ("values", "duration"),
+    [
+        (pd.date_range("2021-01-31", periods=14, freq="ME"), "2M"),
+        (pd.date_range("2021-01-01", periods=14, freq="MS"), pd.DateOffset(months=2)),
+        (pd.date_range("2021-10-25", periods=14, tz="Europe/Paris"), "2D"),
+        (pd.date_range("2021-03-20", periods=14, tz="Europe/Paris"), "2 days"),
+        (pd.date_range("2021-03-28", periods=14, freq="h", tz="Europe/Paris"), "2H"),
+        (pd.date_range("2021", periods=14, freq="s", unit="s"), "2500ms"),
+        (pd.date_range("2021", periods=14, freq="W"), dt.timedelta(days=14)),
+        (pd.period_range("2001", periods=14, freq="Y"), "2 years"),
+        (np.arange(14) * 0.1, 0.2),
+    ],
+)
+def test_a_duration_of_two_steps_reaches_two_steps(values, duration):
+    first, last = times(values).reach(duration, "gap")
+    assert first.tolist() == np.maximum(np.arange(14) - 2, 0).tolist()
+    assert last.tolist() == np.minimum(np.arange(14) + 2, 13).tolist()
+
+
+def test_a_huge_duration_reaches_everything():
+    assert times(DAYS).reach("5000Y", "gap")[1].tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize("duration", [7, "7", "6m", "-1D", "1.5M", "soon", "", "50 km"])
+def test_bad_durations_are_named(duration):
+    with pytest.raises((ValueError, TypeError), match="gap="):
+        times(DAYS).reach(duration, "gap")
+
+
+def test_numeric_time_takes_numbers_only():
+    with pytest.raises(ValueError, match="plain number"):
+        times([1, 2]).reach("7D", "gap")
