@@ -1,9 +1,68 @@
 """Example data that need no network."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
-__all__ = ["us_income", "us_states"]
+from stcv.frame import Seed, count, seeded
+
+__all__ = ["simulated_stations", "us_income", "us_states"]
+
+
+def simulated_stations(
+    n_sites: int = 100, n_times: int = 120, random_state: Seed = 0
+) -> gpd.GeoDataFrame:
+    """Simulate daily temperatures at stations spread over a square of 1,000 km.
+
+    Temperature falls with elevation and to the north, and rises through the spring.
+    No column explains the rest: a lasting local climate (Matérn, range 60 km),
+    passing weather (range 150 km and 4 days) and noise.
+
+    Parameters
+    ----------
+    n_sites, n_times : int
+        The number of stations, and of days from 1 March 2020.
+    random_state : int, Generator or None
+        The seed.
+
+    Returns
+    -------
+    GeoDataFrame
+        A row for each ``station`` and ``date``, in EPSG:5070, with ``day`` (from 0),
+        the coordinates ``x`` and ``y`` and the ``elevation`` in metres, the share of
+        ``cloud`` cover, and the ``temperature`` in °C.
+
+    Examples
+    --------
+    >>> import stcv
+    >>> stations = stcv.datasets.simulated_stations()
+    >>> len(stations), stations["station"].nunique()
+    (12000, 100)
+    """
+    from stcv.models import Exponential, Matern, Separable, simulate
+
+    rng = seeded(random_state)
+    x, y = (1e6 * _spread(count(n_sites, "n_sites"), rng) + [-5e5, 1.3e6]).round().T
+    station, day = np.divmod(np.arange(n_sites * count(n_times, "n_times")), n_times)
+    date = pd.Timestamp("2020-03-01") + pd.to_timedelta(day, unit="D")
+    frame = gpd.GeoDataFrame(
+        {"station": station, "date": date, "day": day, "x": x[station], "y": y[station]},
+        geometry=gpd.points_from_xy(x, y)[station],
+        crs=5070,
+    )
+    relief = simulate(frame, Matern("100 km"), random_state=rng)
+    fronts = Separable(Matern("100 km"), Exponential("1D"))
+    elevation = (600 * np.exp(0.5 * relief)).round()
+    cloud = (1 / (1 + np.exp(-1.5 * simulate(frame, fronts, random_state=rng)))).round(2)
+    season = -10 * np.cos(2 * np.pi * (day + 45) / 365)
+    trend = 20 + season - 0.0065 * elevation - 3 * cloud - 4e-6 * (frame["y"] - 1.8e6)
+    climate = Matern("60 km", sill=6)
+    weather = Separable(Matern("150 km"), Exponential("4D"), sill=4)
+    rest = simulate(frame, climate + weather, nugget=0.25, random_state=rng)
+    frame = frame.assign(
+        elevation=elevation, cloud=cloud, temperature=(trend + rest).round(2)
+    )
+    return frame[[*frame.columns.drop("geometry"), "geometry"]]
 
 
 def us_states() -> gpd.GeoDataFrame:
@@ -68,3 +127,10 @@ def _bundled(name: str) -> str:
     from libpysal.examples import get_path
 
     return get_path(name)
+
+
+def _spread(n: int, rng: np.random.Generator) -> np.ndarray:
+    """Return points in the unit square, each in a cell of its own."""
+    side = int(np.ceil(np.sqrt(n)))
+    cells = np.column_stack(np.divmod(np.sort(rng.permutation(side**2)[:n]), side))
+    return (cells + rng.uniform(0.1, 0.9, (n, 2))) / side

@@ -1,0 +1,305 @@
+"""Covariance functions of distance and time lag."""
+
+from abc import ABC, abstractmethod
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
+
+from stcv.diagnostics import correlations
+from stcv.frame import Distance, Duration, Floats
+
+# Closer than this share of the range is one place: reprojection moves points a little.
+COINCIDENT = 1e-7
+
+
+class Covariance(BaseEstimator, ABC):
+    """A covariance of distance `h` and time lag `u`. Add two with ``+``.
+
+    Users give parameters with units. `parameters.resolve` returns a copy with plain
+    metres and days, and only such a copy can be evaluated.
+    """
+
+    _kinds: ClassVar[dict[str, str]]
+    sill: Any
+
+    @abstractmethod
+    def at(self, h: Floats, u: Any) -> Floats:
+        """Return the covariance at distances `h` and absolute time lags `u`."""
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether the covariance changes with the time lag."""
+        return True
+
+    @property
+    @abstractmethod
+    def speed(self) -> float:
+        """The distance that decorrelates about as much as one unit of time."""
+
+    def kinds(self) -> dict[str, str]:
+        """Return what kind of quantity each parameter is, by its nested name."""
+        return self._kinds
+
+    def having(self, values: dict[str, Any]) -> Self:
+        """Return a copy with other parameters."""
+        return deepcopy(self).set_params(**values)
+
+    def between(self, a: Floats, b: Floats) -> Floats:
+        """Return the matrix of covariances between two `where` arrays."""
+        lags = np.abs(a[:, -1:] - b[:, -1]) if self.uses_time else 0.0
+        return self.at(cdist(a[:, :-1], b[:, :-1]), lags)
+
+    def __add__(self, other: "Covariance") -> "Sum":
+        return Sum(self, other) if isinstance(other, Covariance) else NotImplemented
+
+
+class Isotropic(Covariance):
+    """A covariance that depends on one distance."""
+
+    _kinds: ClassVar = {"range": "distance", "sill": "variance", "anisotropy": "speed"}
+
+    def __init__(
+        self, range: Distance | None = None, *, sill: float = 1.0, anisotropy: Any = None
+    ) -> None:
+        self.range: Any = range
+        self.sill = sill
+        self.anisotropy = anisotropy
+
+    @abstractmethod
+    def correlation(self, y: Floats) -> Floats:
+        """Return the correlation at `y` ranges."""
+
+    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+        if self.anisotropy:
+            h = np.sqrt(h**2 + (self.anisotropy * u) ** 2)
+        return self.sill * self.correlation(h / self.range)
+
+    @property
+    def uses_time(self) -> bool:  # noqa: D102
+        return self.anisotropy is not None
+
+    @property
+    def speed(self) -> float:  # noqa: D102
+        return self.anisotropy or 0.0
+
+
+class Matern(Isotropic):
+    """The Matérn covariance, ``sill * 2**(1 - nu) / Gamma(nu) * y**nu * K_nu(y)``.
+
+    Parameters
+    ----------
+    range : str or float, optional
+        The scale of distance: ``y = h / range``, as in gstat. A model that fits its
+        covariance needs none.
+    nu : float
+        Smoothness, which is never fitted. 0.5, 1.5 and 2.5 are the fastest.
+    sill : float
+        The variance, without the nugget.
+    anisotropy : (distance, duration), optional
+        Measure space and time together, with this distance equal to this duration.
+        Without it the field is the same at all times.
+
+    Examples
+    --------
+    >>> from stcv.models import Matern
+    >>> Matern(range="160 km", nu=2.5, sill=60)
+    Matern(nu=2.5, range='160 km', sill=60)
+    """
+
+    _kinds: ClassVar = {**Isotropic._kinds, "nu": "shape"}
+
+    def __init__(
+        self,
+        range: Distance | None = None,
+        nu: float = 1.5,
+        *,
+        sill: float = 1.0,
+        anisotropy: Any = None,
+    ) -> None:
+        super().__init__(range, sill=sill, anisotropy=anisotropy)
+        self.nu = nu
+
+    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+        return correlations.matern(y, self.nu)
+
+
+class Exponential(Isotropic):
+    """The covariance ``sill * exp(-h / range)``. Parameters are those of `Matern`."""
+
+    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+        return correlations.exponential(y)
+
+
+class Gaussian(Isotropic):
+    """The covariance ``sill * exp(-(h / range)**2)``. Parameters are those of `Matern`."""
+
+    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+        return correlations.gaussian(y)
+
+
+class Spherical(Isotropic):
+    """The covariance that reaches 0 at `range`. Parameters are those of `Matern`."""
+
+    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+        return correlations.spherical(y)
+
+
+class Separable(Covariance):
+    """A correlation in space times a correlation in time, times `sill`.
+
+    Parameters
+    ----------
+    space, time : Matern, Exponential, Gaussian or Spherical
+        The two factors. The range of `time` is a duration.
+    sill : float
+        The variance, without the nugget.
+    space_nugget, time_nugget : float
+        The share of each factor that is lost at any lag above 0.
+
+    Examples
+    --------
+    >>> from stcv.models import Exponential, Matern, Separable
+    >>> Separable(Matern("300 km"), Exponential("2D"), sill=25)
+    Separable(sill=25, space=Matern(range='300 km'), time=Exponential(range='2D'))
+    """
+
+    def __init__(
+        self,
+        space: Isotropic,
+        time: Isotropic,
+        *,
+        sill: float = 1.0,
+        space_nugget: float = 0.0,
+        time_nugget: float = 0.0,
+    ) -> None:
+        self.space = space
+        self.time = time
+        self.sill = sill
+        self.space_nugget = space_nugget
+        self.time_nugget = time_nugget
+
+    def kinds(self) -> dict[str, str]:  # noqa: D102
+        kinds = {"sill": "variance"}
+        for name, kind in [("space", "distance"), ("time", "duration")]:
+            factor = getattr(self, name)
+            if not isinstance(factor, Isotropic) or factor.uses_time or factor.sill != 1:
+                raise ValueError(
+                    f"Separable({name}={factor!r}) needs a factor such as Matern(range), "
+                    "with no sill or anisotropy of its own. Give the sill to Separable."
+                )
+            kinds |= {f"{name}__range": kind, f"{name}_nugget": "nugget share"}
+            if isinstance(factor, Matern):
+                kinds[f"{name}__nu"] = "shape"
+        return kinds
+
+    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+        in_space = _factor(self.space, self.space_nugget, h)
+        return self.sill * in_space * _factor(self.time, self.time_nugget, u)
+
+    @property
+    def speed(self) -> float:  # noqa: D102
+        return self.space.range / self.time.range
+
+
+class Gneiting(Covariance):
+    """Gneiting's (2002) covariance, whose spatial range grows with the time lag.
+
+    It is ``sill / psi * exp(-(h / range)**(2 * gamma) / psi**(beta * gamma))``, with
+    ``psi = 1 + (u / time_range)**(2 * alpha)``.
+
+    Parameters
+    ----------
+    range : str or float, optional
+        The scale of distance.
+    time_range : duration, optional
+        The scale of time.
+    sill : float
+        The variance, without the nugget.
+    alpha, gamma : float
+        Smoothness in time and in space, above 0 and up to 1. They are never fitted.
+    beta : float
+        How much space and time interact, from 0 (separable) to 1.
+
+    Examples
+    --------
+    >>> from stcv.models import Gneiting
+    >>> Gneiting("300 km", "2D", beta=1)
+    Gneiting(beta=1, range='300 km', time_range='2D')
+    """
+
+    _kinds: ClassVar = {
+        "range": "distance",
+        "time_range": "duration",
+        "sill": "variance",
+        "alpha": "exponent",
+        "gamma": "exponent",
+        "beta": "share",
+    }
+
+    def __init__(
+        self,
+        range: Distance | None = None,
+        time_range: Duration | None = None,
+        *,
+        sill: float = 1.0,
+        alpha: float = 0.5,
+        gamma: float = 0.5,
+        beta: float = 0.5,
+    ) -> None:
+        self.range: Any = range
+        self.time_range: Any = time_range
+        self.sill = sill
+        self.alpha = alpha
+        self.gamma = gamma
+        self.beta = beta
+
+    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+        psi = 1 + (u / self.time_range) ** (2 * self.alpha)
+        decay = (h / self.range) ** (2 * self.gamma) / psi ** (self.beta * self.gamma)
+        return self.sill / psi * np.exp(-decay)
+
+    @property
+    def speed(self) -> float:  # noqa: D102
+        return self.range / self.time_range
+
+
+class Sum(Covariance):
+    """The covariance of two independent fields added together: ``first + second``."""
+
+    def __init__(self, first: Covariance, second: Covariance) -> None:
+        self.first = first
+        self.second = second
+
+    def kinds(self) -> dict[str, str]:  # noqa: D102
+        return {
+            f"{term}__{name}": kind
+            for term in ("first", "second")
+            for name, kind in getattr(self, term).kinds().items()
+        }
+
+    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+        return self.first.at(h, u) + self.second.at(h, u)
+
+    @property
+    def sill(self) -> float:
+        """The variance of the sum."""
+        return self.first.sill + self.second.sill
+
+    @property
+    def uses_time(self) -> bool:  # noqa: D102
+        return self.first.uses_time or self.second.uses_time
+
+    @property
+    def speed(self) -> float:  # noqa: D102
+        return max(self.first.speed, self.second.speed)
+
+
+def _factor(shape: Isotropic, nugget: float, lag: Any) -> Floats:
+    y = np.asarray(lag / shape.range)
+    correlation = shape.correlation(y)
+    return (
+        np.where(y < COINCIDENT, 1, (1 - nugget) * correlation) if nugget else correlation
+    )
