@@ -1,0 +1,235 @@
+"""Blocks that are the cells of a grid. Rows are placed directly, with no grouping."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from stcv.blocks.outlines import Shapes, shortest_arc
+from stcv.blocks.rule import Layout, Rule
+from stcv.blocks.sheets import DEGREE_SLACK, Degrees, EqualArea, Plane, Sheet, lonlat
+from stcv.blocks.tilings import ROW_HEIGHT, Bands, Hexagons, Rectangles, Tiling
+from stcv.frame import Distance, Floats, Ints, Sites, Space
+from stcv.frame.space import rounded
+from stcv.frame.units import parse_distance
+
+BATCH = 2**16  # Rows placed at once: few enough to stay in the processor's cache.
+REACH = 2**30  # The most cells on either side of the origin.
+NOWHERE = -1
+
+Size = Distance | tuple[Distance, Distance]
+Origin = tuple[float, float]
+
+
+class Cells(Rule):
+    """A row is in the cell that it lies in, if that cell held any of the first rows."""
+
+    def __init__(self, sheet: Sheet, tiling: Tiling, keys: Ints) -> None:
+        self.ids = pd.RangeIndex(len(keys))
+        self._sheet, self._tiling, self._keys = sheet, tiling, keys
+
+    def locate(self, frame: gpd.GeoDataFrame, sites: Sites) -> Ints:
+        """Return the cell of each row."""
+        keys = _cell_keys(self._sheet, self._tiling, sites.row_xy)
+        return pd.Index(self._keys).get_indexer(keys)
+
+    def outlines(self, sites: Sites, positions: Ints, occupied: Ints) -> Shapes:
+        """Draw the cells."""
+        row, column = np.array(np.divmod(self._keys, 2 * REACH), dtype=float) - REACH
+        return self._sheet.restore(self._tiling.shapes(column, row), sites)
+
+
+class Extent(NamedTuple):
+    """The box around data on the globe, in degrees."""
+
+    west: float
+    width: float
+    south: float
+    north: float
+
+
+def grid_blocks(
+    frame: gpd.GeoDataFrame,
+    sites: Sites,
+    *,
+    size: Size | None = None,
+    origin: Origin | None = None,
+) -> Layout:
+    """Make rectangular cells."""
+    return _tile(sites, size, origin, hexagons=False)
+
+
+def hex_blocks(
+    frame: gpd.GeoDataFrame,
+    sites: Sites,
+    *,
+    size: Distance | None = None,
+    origin: Origin | None = None,
+) -> Layout:
+    """Make hexagonal cells."""
+    if np.ndim(size):
+        raise ValueError(
+            f"size={size!r} must be one distance: that between hexagons' centres."
+        )
+    return _tile(sites, size, origin, hexagons=True)
+
+
+def _tile(sites: Sites, size: Size | None, origin: Origin | None, hexagons: bool) -> Layout:
+    space, xy = sites.space, sites.row_xy
+    sides, has_unit = _read_size(size, space)
+    corner = None if origin is None else _read_origin(origin, space)
+    shown = [space.describe(side) if has_unit else rounded(side) for side in sides]
+    title = (
+        f"hexagons {shown[0]} apart" if hexagons else f"cells of {shown[0]} by {shown[1]}"
+    )
+
+    def tiling_of(sides: Floats, slack: float) -> Tiling:
+        return (
+            Hexagons(sides[0], slack) if hexagons else Rectangles(sides[0], sides[1], slack)
+        )
+
+    sheet: Sheet
+    if not (space.is_lonlat or (space.on_globe and has_unit)):
+        lowest = np.array([axis.min() for axis in xy.T])
+        sheet = Plane(lowest if corner is None else corner)
+        magnitude = max(xy.max(), -lowest.min(), *np.abs(sheet.origin))
+        tiling = tiling_of(
+            sides / space.unit if has_unit else sides, 4 * np.spacing(magnitude)
+        )
+    elif not has_unit:
+        sides = sides * round(np.degrees(space.unit), 12)
+        sheet = _degrees(space, _extent(space, xy), corner, sides[0], hexagons)
+        tiling, title = tiling_of(sides, DEGREE_SLACK), f"{title}, in degrees"
+    elif centre := _hemisphere_centre(extent := _extent(space, xy)):
+        sheet = _equal_area(EqualArea(space, centre), xy, corner, sides)
+        tiling, title = tiling_of(sides, 1e-6), f"{title} on an equal-area map"
+    else:
+        width, height = np.degrees(sides / space.radius) * (
+            1,
+            ROW_HEIGHT if hexagons else 1,
+        )
+        start = (
+            [extent.west, extent.south]
+            if corner is None
+            else lonlat(space, corner[None])[0]
+        )
+        sheet = Degrees(space, np.array(start), seam=0)
+        tiling = Bands(width, height, DEGREE_SLACK, south=start[1])
+        title = f"bands of latitude, in near-square cells with the area of {title}"
+
+    positions, keys = pd.factorize(
+        _cell_keys(sheet, tiling, xy), sort=True, size_hint=BATCH
+    )
+    if keys[0] == NOWHERE:
+        raise ValueError(
+            f"size={size!r} is too small: some rows are over {REACH:,} cells from the "
+            "origin. Check its unit, and origin= if you gave one."
+        )
+    return Layout(Cells(sheet, tiling, keys), positions, title)
+
+
+def _cell_keys(sheet: Sheet, tiling: Tiling, xy: Floats) -> Ints:
+    """Name each point's cell by one number, which sorts by row and then column."""
+    keys = np.empty(len(xy), dtype=np.int64)
+    for batch in _batches(xy):
+        with np.errstate(invalid="ignore", over="ignore"):
+            column, row = tiling.cells(*sheet.flatten(xy[batch]))
+            key = (
+                (row.astype(np.int64) + REACH) * (2 * REACH)
+                + column.astype(np.int64)
+                + REACH
+            )
+        keys[batch] = np.where(
+            (np.abs(column) < REACH) & (np.abs(row) < REACH), key, NOWHERE
+        )
+    return keys
+
+
+def _batches(xy: Floats) -> Iterator[slice]:
+    return (slice(start, start + BATCH) for start in range(0, len(xy), BATCH))
+
+
+def _extent(space: Space, xy: Floats) -> Extent:
+    longitudes, latitudes = [], []
+    for batch in _batches(xy):
+        lon, lat = lonlat(space, xy[batch]).T
+        longitudes.append(lon[np.abs(lat) < 90])  # A pole has no longitude.
+        latitudes += [lat.min(), lat.max()]
+    lon = np.concatenate(longitudes)
+    return Extent(
+        *shortest_arc(lon if len(lon) else np.zeros(1)), min(latitudes), max(latitudes)
+    )
+
+
+def _hemisphere_centre(extent: Extent) -> tuple[float, float] | None:
+    """Return the middle of the data, unless they are wider than a hemisphere."""
+    if extent.width <= 180:
+        return extent.west + extent.width / 2, (extent.south + extent.north) / 2
+    if extent.south > 0 or extent.north < 0:
+        return 0, np.copysign(90, extent.north)
+    return None
+
+
+def _degrees(
+    space: Space, extent: Extent, corner: Floats | None, width: float, hexagons: bool
+) -> Degrees:
+    """Lay out degrees so that the seam runs along cells' edges, clear of the data."""
+    origin = np.array([extent.west, extent.south])
+    to_data = 0.0
+    if corner is not None:
+        origin = lonlat(space, corner[None])[0]
+        to_data = (extent.west - origin[0]) % 360
+        if origin[0] != -180 and to_data > min(180, 360 - extent.width):
+            to_data -= 360  # The data start to the west of the origin.
+    if hexagons:  # These have no straight edge to follow.
+        return Degrees(space, origin, seam=to_data - (360 - extent.width) / 2)
+    seam = np.floor((to_data + DEGREE_SLACK) / width) * width
+    return Degrees(space, origin, seam)
+
+
+def _equal_area(
+    sheet: EqualArea, xy: Floats, corner: Floats | None, sides: Floats
+) -> EqualArea:
+    if corner is not None:
+        return replace(sheet, origin=tuple(np.ravel(sheet.flatten(corner[None]))))
+    lowest = np.min(
+        [np.min(sheet.flatten(xy[batch]), axis=1) for batch in _batches(xy)], axis=0
+    )
+    # A hair's margin keeps the outermost sites inside the outlines, which are curves.
+    return replace(sheet, origin=tuple(lowest - 1e-4 * sides))
+
+
+def _read_size(size: Any, space: Space) -> tuple[Floats, bool]:
+    """Return the width and height, and whether they had a unit and so are metres."""
+    if size is None:
+        raise ValueError("A grid needs size=, such as '200 km' or a number in CRS units.")
+    pair = list(size) if np.ndim(size) else [size, size]
+    if len(pair) != 2:
+        raise ValueError(f"size={size!r} must be one distance, or a width and a height.")
+    sides, has_unit = zip(*(parse_distance(side, "size") for side in pair), strict=True)
+    if has_unit[0] != has_unit[1]:
+        raise ValueError(f"size={size!r} needs a unit on both sides, or on neither.")
+    if not all(sides):
+        raise ValueError(f"size={size!r} must be above zero.")
+    if has_unit[0]:
+        sides = tuple(space.distance(side, "size") for side in pair)
+    return np.array(sides), has_unit[0]
+
+
+def _read_origin(origin: Any, space: Space) -> Floats:
+    problem = f"origin={origin!r} must be two numbers, x and y, in the frame's CRS."
+    try:
+        corner = np.array(origin, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(problem) from None
+    if corner.shape != (2,) or not np.isfinite(corner).all():
+        raise ValueError(problem)
+    if (
+        space.is_lonlat
+        and (np.abs(corner) * np.degrees(space.unit) > (360.001, 90.001)).any()
+    ):
+        raise ValueError(f"{problem} That is longitude, then latitude.")
+    return corner

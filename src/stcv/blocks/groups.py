@@ -1,0 +1,52 @@
+"""Small operations on points in numbered groups."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from stcv.frame import Floats, Ints
+
+
+def renumber(labels: Ints) -> Ints:
+    """Number the groups from 0 in order of first appearance."""
+    return pd.factorize(labels)[0]
+
+
+def centroids(points: Floats, labels: Ints, weights: Ints | None = None) -> Floats:
+    """Return the mean point of each group. None may be empty."""
+    weighted = points if weights is None else points * weights[:, None]
+    sums = np.column_stack([np.bincount(labels, axis) for axis in weighted.T])
+    return sums / np.bincount(labels, weights)[:, None]
+
+
+def linked(n_points: int, pairs: Ints) -> Ints:
+    """Label the groups that `pairs`, an array of two columns, link together."""
+    graph = coo_array((np.ones(len(pairs), dtype=bool), pairs.T), (n_points, n_points))
+    return connected_components(graph, directed=False)[1].astype(np.intp)
+
+
+def join_nearest(points: Floats, labels: Ints) -> Ints:
+    """Give each point labelled -1 the label of the nearest point that has one."""
+    labels, loose = labels.copy(), labels < 0
+    if loose.any():
+        tree = KDTree(points[~loose], balanced_tree=False)
+        labels[loose] = labels[~loose][tree.query(points[loose])[1]]
+    return labels
+
+
+def cells(points: Floats, side: float) -> Ints:
+    """Label the points by the square or cube of `side` that they lie in."""
+    labels = np.zeros(len(points), dtype=np.intp)
+    for axis in points.T:
+        steps = renumber(np.floor((axis - axis.min()) / side))
+        labels = renumber(labels * len(points) + steps)
+    return labels
+
+
+def first_members(labels: Ints) -> Ints:
+    """Return the position of the first point of each group."""
+    first = np.empty(labels.max() + 1, dtype=np.intp)
+    first[labels[::-1]] = np.arange(len(labels))[::-1]
+    return first

@@ -1,0 +1,87 @@
+"""Which polygon holds each of many points, or is nearest to it."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from stcv.blocks.outlines import Shapes
+from stcv.frame import Floats, Ints, Space
+
+STRIPS = 2**12
+BORDER_STEPS = 100_000
+CANDIDATES = 12
+BATCH = 50_000
+
+
+def containing(parts: Shapes, owners: Ints, xy: Floats, turn: float | None) -> Ints:
+    """Return the least owner of the parts that cover each point, or -1.
+
+    `owners` ascends. If x is a longitude, `turn` is a full circle in its unit.
+    """
+    found = _first_cover(parts, xy)
+    if turn is not None:
+        west, _, east, _ = shapely.total_bounds(parts)
+        for shift in (-turn, turn):
+            x = (xy[:, 0] + shift).round(10)
+            again = np.flatnonzero((x >= west) & (x <= east))
+            shifted = np.column_stack([x[again], xy[again, 1]])
+            found[again] = np.minimum(found[again], _first_cover(parts, shifted))
+    return np.r_[owners, -1][found]
+
+
+def nearest(parts: Shapes, owners: Ints, xy: Floats, space: Space) -> tuple[Ints, Floats]:
+    """Return the owner of the border nearest to each point, and its distance.
+
+    Borders are cut into short steps, whose middles lead to a few candidates to measure.
+    """
+    rings, part = shapely.get_rings(parts, return_index=True)
+    rings = shapely.segmentize(rings, shapely.length(rings).sum() / BORDER_STEPS)
+    corners, ring = shapely.get_coordinates(rings, return_index=True)
+    corners, is_step = space.embed(corners), ring[1:] == ring[:-1]
+    starts, steps = corners[:-1][is_step], np.diff(corners, axis=0)[is_step]
+    owner = owners[part[ring[1:][is_step]]]
+    tree = KDTree(starts + steps / 2, compact_nodes=False, balanced_tree=False)
+    found, distances = [], []
+    for points in np.array_split(space.embed(xy), len(xy) // BATCH + 1):
+        near = tree.query(points, k=CANDIDATES)[1]
+        gaps = _to_segments(points[:, None] - starts[near], steps[near])
+        least = gaps.min(axis=1, keepdims=True)
+        found.append(
+            np.where(gaps <= least * (1 + 1e-9), owner[near], owners[-1]).min(axis=1)
+        )
+        distances.append(least[:, 0])
+    return np.concatenate(found), space.to_ground(np.concatenate(distances))
+
+
+def _first_cover(parts: Shapes, xy: Floats) -> Ints:
+    """Return the first part that covers each point, or the number of parts."""
+    found = np.full(len(xy), len(parts))
+    bounds = shapely.bounds(parts)
+    west, east = bounds[:, 0].min(), bounds[:, 2].max()
+
+    def strip(x: Floats) -> Ints:
+        return np.clip((x - west) * (STRIPS / (east - west)), -1, STRIPS + 1).astype(
+            np.int16
+        )
+
+    # Points sorted into narrow strips (a radix sort) let each part see only its own.
+    strips = strip(xy[:, 0])
+    order = np.argsort(strips, kind="stable")
+    strips, x, y = strips[order], xy[:, 0][order], xy[:, 1][order]
+    starts = np.searchsorted(strips, strip(bounds[:, 0]))
+    stops = np.searchsorted(strips, strip(bounds[:, 2]), side="right")
+    shapely.prepare(parts)
+    for part in np.flatnonzero(stops > starts):
+        span, (_, south, _, north) = slice(starts[part], stops[part]), bounds[part]
+        near = span.start + np.flatnonzero((y[span] >= south) & (y[span] <= north))
+        near = near[found[near] == len(parts)]
+        found[near[shapely.intersects_xy(parts[part], x[near], y[near])]] = part
+    found[order] = found.copy()
+    return found
+
+
+def _to_segments(offsets: Floats, steps: Floats) -> Floats:
+    """Return the distances from points to segments, given from the segments' starts."""
+    squares = np.maximum((steps**2).sum(axis=-1), np.finfo(float).tiny)
+    along = np.clip((offsets * steps).sum(axis=-1), 0, squares) / squares
+    return np.linalg.norm(offsets - along[..., None] * steps, axis=-1)

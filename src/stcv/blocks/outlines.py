@@ -1,0 +1,141 @@
+"""Outlines of blocks, as valid polygons in the frame's own coordinates."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from pyproj import Transformer
+
+from stcv.blocks.neighbours import delaunay_pairs
+from stcv.frame import Floats, Ints, Sites
+
+Shapes: TypeAlias = NDArray[Any]
+
+MARGIN = 0.03
+
+
+def territories(sites: Sites, labels: Ints) -> Shapes:
+    """Share out the area around the sites, each part to the block of its nearest site."""
+    if not sites.space.is_lonlat:
+        return _territories(sites.xy, labels, None)
+    lon, lat = sites.space.lonlat(sites.xy).T
+    west, width = shortest_arc(lon)
+    west -= (360 - width) / 2
+    squeeze = np.array([max(np.cos(np.radians(lat.mean())), 0.1), 1])
+    flat = np.column_stack([west + (lon - west) % 360, lat]) * squeeze
+    world = shapely.box(west * squeeze[0], -90, (west + 360) * squeeze[0], 90)
+    shapes = shapely.transform(_territories(flat, labels, world), lambda xy: xy / squeeze)
+    return from_lonlat(shapes, sites)
+
+
+def shortest_arc(lon: Floats) -> tuple[float, float]:
+    """Return the western end and the width of the shortest arc that holds `lon`."""
+    if np.ptp(lon) <= 180:
+        return lon.min(), np.ptp(lon)
+    lon = np.sort(lon)
+    gaps = np.diff(lon, prepend=lon[-1] - 360)
+    widest = np.argmax(gaps >= gaps.max() - 1e-8)  # Of equal gaps, the first.
+    return lon[widest], 360 - gaps[widest]
+
+
+def to_lonlat(shapes: Shapes, convert: Callable[[Floats], Floats]) -> Shapes:
+    """Convert projected polygons to degrees, unbroken by the antimeridian or a pole."""
+    shapes = shapely.transform(shapes, convert)
+    west, _, east, _ = shapely.bounds(shapes).T
+    for torn in np.flatnonzero(east - west > 180):
+        shapes[torn] = shapely.union_all(
+            [_mend(p) for p in shapely.get_parts(shapes[torn])]
+        )
+    return shapes
+
+
+def from_lonlat(shapes: Shapes, sites: Sites) -> Shapes:
+    """Convert polygons in degrees to the CRS and the longitude convention of `sites`."""
+    space, crs = sites.space, sites.space.crs
+    assert crs is not None
+    geodetic: Any = crs.geodetic_crs
+    degrees = round(np.degrees(geodetic.axis_info[0].unit_conversion_factor), 12)
+    if space.is_lonlat:
+        x = sites.row_xy[:, 0] * degrees
+        west = 0 if x.max() > 180 else -360 if x.min() < -180 else -180
+        shapes = _wrap(repair(shapes), min(west, x.min()))
+        return shapely.transform(shapes, lambda lonlat: lonlat / degrees)
+    project = Transformer.from_crs(geodetic, crs, always_xy=True).transform
+    shapes = shapely.segmentize(_wrap(repair(shapes), -180), 1)
+    return repair(
+        shapely.transform(shapes, lambda p: np.column_stack(project(*p.T / degrees)))
+    )
+
+
+def repair(shapes: Shapes) -> Shapes:
+    """Make invalid polygons valid, keeping only what has an area."""
+    shapes, invalid = shapes.copy(), ~shapely.is_valid(shapes)
+    shapes[invalid] = shapely.make_valid(
+        shapes[invalid], method="structure", keep_collapsed=False
+    )
+    for mixed in np.flatnonzero(shapely.get_type_id(shapes) == 7):
+        parts = shapely.get_parts(shapes[mixed])
+        areas = parts[shapely.get_dimensions(parts) == 2]
+        shapes[mixed] = shapely.union_all(areas) if len(areas) else shapely.Polygon()
+    return shapes
+
+
+def dissolve(shapes: Shapes, labels: Ints) -> Shapes:
+    """Unite the shapes of each label, in the order of the labels."""
+    groups = pd.Series(shapes).groupby(labels).indices.values()
+    return np.array(
+        [shapely.union_all(shapes[g]) if len(g) > 1 else shapes[g[0]] for g in groups]
+    )
+
+
+def _territories(xy: Floats, labels: Ints, limit: shapely.Polygon | None) -> Shapes:
+    extent = np.ptp(xy, axis=0).max() or 1.0
+    area = shapely.linestrings(np.vstack([xy, xy[:1]])).convex_hull
+    area = area.buffer(MARGIN * extent, quad_segs=4)
+    area = area if limit is None else area & limit
+    shapes = np.full(labels.max() + 1, shapely.Polygon())
+    # Only sites next to another block shape a border, and a place has only one owner.
+    distinct = np.flatnonzero(~pd.DataFrame(xy).duplicated())
+    pairs = distinct[delaunay_pairs(xy[distinct])]
+    border = np.unique(pairs[labels[pairs[:, 0]] != labels[pairs[:, 1]]])
+    if not len(border):
+        shapes[labels[0]] = area
+        return shapes
+    diagram = shapely.voronoi_polygons(
+        shapely.multipoints(xy[border]), extend_to=area, ordered=True
+    )
+    united = dissolve(repair(shapely.get_parts(diagram)), labels[border])
+    shapes[np.unique(labels[border])] = shapely.intersection(united, area)
+    return repair(shapes)
+
+
+def _mend(polygon: shapely.Polygon) -> shapely.Geometry:
+    """Redraw a polygon whose longitudes jump, within -180 to 180."""
+    rings = []
+    for ring in shapely.get_rings(polygon):
+        lon, lat = shapely.get_coordinates(ring).T
+        lon = np.unwrap(lon, period=360)
+        if abs(lon[-1] - lon[0]) > 180:  # The ring goes round a pole.
+            pole = np.copysign(90, lat.mean())
+            lon, lat = np.r_[lon, lon[-1], lon[0]], np.r_[lat, pole, pole]
+        rings.append(shapely.Polygon(np.column_stack([lon, lat])))
+    shell, *holes = _wrap(repair(np.array(rings)), -180)
+    return shell - shapely.union_all(holes) if holes else shell
+
+
+def _wrap(shapes: Shapes, west: float) -> Shapes:
+    """Move what lies beyond the 360 degrees that start at `west` into them."""
+    shapes, world = shapes.copy(), shapely.box(west, -90, west + 360, 90)
+    left, _, right, _ = shapely.bounds(shapes).T
+    beyond = (left < west) | (right > west + 360)
+    turns = [
+        repair(shapely.transform(shapes[beyond], lambda xy, t=turn: xy + np.array([t, 0])))
+        for turn in (-720, -360, 0, 360, 720)
+    ]
+    pieces = shapely.intersection(turns, world)
+    pieces[shapely.area(pieces) == 0] = None
+    shapes[beyond] = shapely.union_all(pieces, axis=0)
+    return repair(shapes)

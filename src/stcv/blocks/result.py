@@ -1,0 +1,130 @@
+"""The blocks of a frame, as users and the folds see them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from stcv.blocks.rule import Layout, Rule
+from stcv.frame import Column, Ints, Sites, Space, counted
+from stcv.report import Report
+
+
+class Blocks(Report):
+    """Groups of sites, made by ``gdf.stcv.blocks``.
+
+    ``len(blocks)`` counts the blocks that hold rows; no others exist.
+
+    Attributes
+    ----------
+    codes : ndarray
+        Each row's block as a number from 0, or -1 if the row was dropped.
+    ids : Index
+        The label of each code.
+    """
+
+    def __init__(
+        self, layout: Layout, sites: Sites, index: pd.Index, site: Column | None
+    ) -> None:
+        self.sites, self.index, self.site = sites, index, site
+        self._layout = layout
+        holds_rows = np.zeros(len(layout.rule.ids) + 1, dtype=bool)
+        holds_rows[layout.positions] = True  # Dropped rows land in the spare last place.
+        self._occupied = np.flatnonzero(holds_rows[:-1])
+        self.ids: pd.Index = layout.rule.ids[self._occupied].rename("block")
+        self.codes: Ints = layout.positions
+        if len(self.ids) < len(layout.rule.ids):
+            self.codes = np.r_[np.cumsum(holds_rows[:-1]) - 1, -1][layout.positions]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def labels(self) -> pd.Series:
+        """Each row's block, on the frame's index; NA if the row was dropped."""
+        return _labels(self.ids, self.codes, self.index)
+
+    @cached_property
+    def polygons(self) -> gpd.GeoDataFrame:
+        """A row for each block: ``block``, ``n_rows``, ``n_sites`` and its outline."""
+        rule, positions = self._layout.rule, self._layout.positions
+        outlines = rule.outlines(self.sites, positions, self._occupied)
+        table = self._counts().reset_index()
+        return gpd.GeoDataFrame(table, geometry=outlines, crs=self.sites.space.crs)
+
+    @property
+    def assign(self) -> Callable[[gpd.GeoDataFrame], pd.Series]:
+        """``assign(other)`` labels the rows of another frame, in any CRS.
+
+        A row takes the block of the nearest site, or the cell or polygon that it lies
+        in; a cell that held no rows gives NA. If `other` has the column that ``site=``
+        named, known sites keep their block. The callable carries none of the rows, so
+        it is cheap to send to other processes.
+
+        Examples
+        --------
+        >>> import stcv
+        >>> income = stcv.datasets.us_income()
+        >>> blocks = income.stcv.blocks(stcv.datasets.us_states(), block_id="STUSPS")
+        >>> blocks.assign(income.tail(1)).tolist()
+        ['WY']
+        """
+        known = None
+        if self.site is not None and isinstance(self.site, Hashable):
+            positions = self._layout.positions[self.sites.rows]
+            known = pd.Series(positions, index=self.sites.ids, name=self.site)
+        return _Assign(self._layout.rule, self.sites.space, known)
+
+    def _counts(self) -> pd.DataFrame:
+        codes = {"n_rows": self.codes, "n_sites": self.codes[self.sites.rows]}
+        counts = {name: np.bincount(c + 1)[1:] for name, c in codes.items()}
+        return pd.DataFrame(counts, index=self.ids)
+
+    def _report(self) -> tuple[str, list[str], pd.DataFrame]:
+        title = (
+            f"{counted(len(self), 'block')} of {counted(len(self.codes), 'row')} at "
+            f"{counted(len(self.sites), 'site')}: {self._layout.title}"
+        )
+        return title, list(self._layout.notes), self._counts()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Assign:
+    """Label the rows of another frame with their blocks."""
+
+    rule: Rule
+    space: Space
+    known: pd.Series | None  # The position of each site, named for the site column.
+
+    def __call__(self, other: gpd.GeoDataFrame) -> pd.Series:
+        if isinstance(other, gpd.GeoSeries):
+            other = other.to_frame("geometry")
+        is_empty = isinstance(other, gpd.GeoDataFrame) and not len(other)
+        positions = np.empty(0, dtype=np.intp) if is_empty else self._locate(other)
+        return _labels(self.rule.ids, positions, other.index)
+
+    def _locate(self, other: gpd.GeoDataFrame) -> Ints:
+        sites = Sites(other, like=self.space, name="the frame to assign")
+        known = self.known
+        if known is None or known.name not in [*other.columns, *other.index.names]:
+            return self.rule.locate(other, sites)
+        sites = Sites(other, known.name, like=self.space)
+        matches = known.index.get_indexer(sites.ids)[sites.codes]
+        positions, new = known.to_numpy()[matches], matches < 0
+        if new.any():
+            rest = other[new]
+            positions[new] = self.rule.locate(
+                rest, Sites(rest, known.name, like=self.space)
+            )
+        return positions
+
+
+def _labels(ids: pd.Index, positions: Ints, index: pd.Index) -> pd.Series:
+    values = pd.Series(ids)
+    if positions.min(initial=0) < 0 and values.dtype.kind in "iub":
+        values = values.convert_dtypes()  # So that NA does not turn 7 into 7.0.
+    labels = values.array.take(positions, allow_fill=True)
+    return pd.Series(labels, index=index, name="block", copy=False)
