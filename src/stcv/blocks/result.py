@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from stcv.blocks.rule import Layout, Rule
+from stcv.blocks.views import BlockViews
 from stcv.frame import Column, Ints, Sites, Space, counted
 from stcv.report import Report
 
 
-class Blocks(Report):
+class Blocks(BlockViews, Report):
     """Groups of sites, made by ``gdf.stcv.blocks``.
 
     ``len(blocks)`` counts the blocks that hold rows; no others exist.
