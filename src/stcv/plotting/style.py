@@ -9,18 +9,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS
 
-# Okabe and Ito's colours, then two of Paul Tol's and black. Grey is kept for "unused".
+# Okabe and Ito's colours and two of Paul Tol's. Each later one lies as far from all
+# before it as it can, under the three kinds of colour blindness. Grey means "none".
 PALETTE = [
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-    "#332288",
-    "#F0E442",
-    "#882255",
-    "#000000",
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9"),
+    *("#D55E00", "#332288", "#F0E442", "#882255", "#443300"),
+    *("#AAEE88", "#9988FF", "#AA9955", "#113322", "#00EEFF"),
+    *("#885544", "#660066", "#AA4422", "#775588", "#EEBB99"),
+    *("#EE7788", "#114488", "#88EEBB", "#7788DD", "#99AACC"),
 ]
 TEST, TRAINING, EXCLUDED = "#D55E00", "#0072B2", "#BBBBBB"
 INK = "#444444"

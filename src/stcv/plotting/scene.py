@@ -1,0 +1,131 @@
+"""What a figure shows, in a form that matplotlib, plotly and Leaflet can all draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from numpy.typing import NDArray
+
+from stcv.plotting.style import EXCLUDED, PALETTE, TEST, TRAINING
+
+MAX_SITES = 20_000
+MAX_PIES = 2_500
+MAX_OUTLINES = 5_000
+MAX_POINTS = 30_000
+SLICES = 40
+
+
+@dataclass(frozen=True)
+class Key:
+    """The colour and name of each code. The code -1 is grey, and is called `none`.
+
+    Runs of `step` codes share a name. Colours repeat if there are more names. Sites
+    with the code `on_top` are drawn last.
+    """
+
+    noun: str
+    names: pd.Index
+    colors: Sequence[str] = tuple(PALETTE)
+    none: str = "none"
+    step: int = 1
+    on_top: int | None = None
+
+    @property
+    def palette(self) -> NDArray[np.str_]:
+        """The colours that `slots` points to."""
+        return np.array([*self.colors, EXCLUDED])
+
+    @property
+    def repeats(self) -> bool:
+        """Whether there are more names than colours."""
+        return len(self.names) > len(self.colors)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know about the colours."""
+        if self.step > 1:
+            return [f"Each colour stands for {self.step:,} {self.noun}s."]
+        return [f"Colours repeat every {len(self.colors)} {self.noun}s."] * self.repeats
+
+    def name(self, codes: NDArray[Any]) -> NDArray[Any]:
+        """Return the name of each code."""
+        return np.where(codes < 0, self.none, self.names[codes // self.step].astype(object))
+
+    def slots(self, codes: NDArray[Any]) -> NDArray[Any]:
+        """Return the position in `palette` of each code's colour."""
+        slots = codes.astype(np.intp) // self.step % len(self.colors)
+        return np.where(codes < 0, len(self.colors), slots)
+
+    def legend(self, codes: NDArray[Any]) -> list[tuple[str, str]]:
+        """Return names and colours. Grey is listed if any of `codes` has it."""
+        named = [] if self.repeats else zip(map(str, self.names), self.colors, strict=False)
+        return [*named, *[(self.none, EXCLUDED)] * bool((codes < 0).any())]
+
+
+@dataclass(frozen=True)
+class View:
+    """One colouring of the rows or sites. A site with a row of codes is a pie."""
+
+    title: str
+    key: Key
+    codes: NDArray[Any]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The sites to draw, and the outlines of their blocks.
+
+    `geometry` is indexed by the sites' ids, and `outlines` by the blocks'. `facts`
+    has a row for each site, for tooltips.
+    """
+
+    geometry: gpd.GeoSeries
+    xy: NDArray[Any]
+    outlines: gpd.GeoSeries | None = None
+    facts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: Sequence[str] = ()
+
+
+def fold_key(n_folds: int) -> Key:
+    """Give each fold a colour or, beyond a hundred, each tenth of them."""
+    if n_folds <= 100:
+        return Key("fold", pd.RangeIndex(n_folds), none="never tested")
+    step = -(-n_folds // 10)
+    names = [f"{k:,} to {min(k + step, n_folds) - 1:,}" for k in range(0, n_folds, step)]
+    return Key("fold", pd.Index(names), ramp("viridis", len(names)), "never tested", step)
+
+
+def role_key(both: bool = False) -> Key:
+    """Colour training rows (code 0), test rows (1) and sites with `both` (2)."""
+    names = pd.Index(["training", "test", "test and training"][: 2 + both])
+    return Key("", names, [TRAINING, TEST, "#F0C419"], "excluded", on_top=1)
+
+
+def ramp(name: str, n: int) -> list[str]:
+    """Return `n` colours evenly spaced along a colour map."""
+    return [to_hex(color) for color in colormaps[name](np.linspace(0.03, 0.97, n))]
+
+
+def thin(groups: NDArray[Any], limit: int) -> NDArray[Any]:
+    """Pick up to `limit` positions at random, with some from even the smallest group."""
+    if len(groups) <= limit:
+        return np.arange(len(groups))
+    order = np.random.default_rng(0).permutation(len(groups))
+    grouped = pd.Series(order).groupby(groups[order], sort=False)
+    later = grouped.cumcount().to_numpy() >= max(limit // (20 * grouped.ngroups), 1)
+    return np.sort(np.r_[order[~later], order[later]][:limit])
+
+
+def slices(site: NDArray[Any], codes: NDArray[Any], shown: NDArray[Any]) -> NDArray[Any]:
+    """Cut each site `shown` into equal slices, shared among the `codes` of its rows."""
+    span = int(codes.max()) + 2
+    ordered = np.sort(site.astype(np.int64) * span + codes + 1)
+    counts = np.bincount(site)[:, None]
+    within = (np.arange(SLICES) + 0.5) / SLICES * counts[shown]
+    return ordered[(counts.cumsum(axis=0) - counts)[shown] + within.astype(int)] % span - 1

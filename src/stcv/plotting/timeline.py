@@ -1,0 +1,93 @@
+"""The site-by-time chart of a design, and the time axis that figures share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from stcv.plotting.labels import add_legend, add_title, short
+from stcv.plotting.scene import View
+from stcv.plotting.style import axes, plain
+
+# Lines and columns of the chart. Rows too sparse to see in the first get the second.
+FINE, COARSE = (250, 450), (60, 100)
+MAX_NAMED_SITES = 30
+
+
+def plot_timeline(
+    rows: pd.DataFrame, sites: pd.Index, times: pd.Index, view: View, ax: Axes | None = None
+) -> Axes:
+    """Draw a line for each site, coloured through time.
+
+    The columns ``site`` and ``time`` of `rows` are positions in `sites` and `times`.
+    """
+    ax = axes(ax)
+    x = time_axis(ax, times)
+    site, time = rows["site"].to_numpy(), rows["time"].to_numpy()
+    for most_lines, most_columns in (FINE, COARSE):
+        height = min(len(sites), most_lines)
+        columns, step = _columns(x, most_columns)
+        width = columns[-1] + 1
+        if len(rows) > 0.05 * height * width:
+            break
+    cells = site * height // len(sites) * width + columns[time]
+    slots = view.key.slots(view.codes)
+    image = np.full(height * width, -1)
+    image[cells] = slots
+    rare = (np.bincount(slots) < 0.01 * len(slots))[slots] & (view.codes >= 0)
+    image[cells[rare]] = slots[rare]  # Or the one test row of a fold could be hidden.
+    ax.imshow(
+        to_rgba_array([*view.key.palette, "white"])[image.reshape(height, width)],
+        extent=(x[0] - step / 2, x[0] + (width - 0.5) * step, len(sites) - 0.5, -0.5),
+        aspect="auto",
+        interpolation="nearest",
+    )
+    if len(sites) <= MAX_NAMED_SITES:
+        ax.set_yticks(range(len(sites)), map(short, sites), fontsize="small")
+        ax.set_ylabel("Site")
+    else:
+        ax.set(yticks=[], ylabel=f"{len(sites):,} sites, grouped by fold")
+    shared = np.count_nonzero(image >= 0) < len(rows)
+    notes = ["Where rows share a cell, one is shown."] * shared
+    notes += ["White: no row."] * bool((image < 0).any())
+    add_title(ax, view.title, [*view.notes, *view.key.notes, *notes])
+    add_legend(ax, view)
+    return ax
+
+
+def time_axis(ax: Axes, times: pd.Index) -> NDArray[Any]:
+    """Label the x axis for `times`, and return where they lie on it."""
+    ax.set_xlabel(plain(time_name(times)))
+    if not isinstance(times, pd.DatetimeIndex):
+        whole = times.dtype.kind in "iu"
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
+        ax.ticklabel_format(axis="x", useOffset=False)
+        return times.to_numpy(dtype=float)
+    locator = dates.AutoDateLocator(tz=times.tz, minticks=3, maxticks=8)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=times.tz))
+    return dates.date2num(times.values)
+
+
+def time_name(times: pd.Index) -> str:
+    """Name an axis of `times`, with their zone."""
+    zone = getattr(times, "tz", None)
+    return ("Time" if times.name is None else str(times.name)) + f" ({zone})" * bool(zone)
+
+
+def _columns(x: NDArray[Any], most: int) -> tuple[NDArray[Any], float]:
+    """Put sorted times into equal columns, one each if they are regular and few."""
+    gaps = np.diff(x)
+    if not gaps.any():
+        return np.zeros(len(x), dtype=int), 1.0
+    # Months, years and local days vary a little in length.
+    step = gaps[gaps <= 1.15 * gaps.min()].mean()
+    if x[-1] - x[0] > step * most:
+        # A column per mean gap at most, so that regular times leave none empty.
+        step = (x[-1] - x[0]) / (most - 1)
+    return np.round((x - x[0]) / step).astype(int), step
