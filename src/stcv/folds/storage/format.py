@@ -1,0 +1,110 @@
+"""The names, texts and checksums that writing and reading share.
+
+Saved files must stay readable: a change to anything here needs a new `VERSION`.
+"""
+
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from stcv.folds.splits import Splits
+from stcv.frame import Duration, Ints, Times
+from stcv.frame.units import parse_span
+from stcv.progress import progress
+
+VERSION = "stcv1"
+SHAPEFILE_NAME_LENGTH = 10
+# The arrays of a Design, which have a column in each repeat.
+PER_REPEAT = ("fold", "place", "period", "radius")
+
+
+def column_name(field: str, repeat: int = 0) -> str:
+    """Name a column so that a Shapefile need not shorten it."""
+    name, suffix = field if field == "fold" else f"cv_{field}", f"_{repeat}" * bool(repeat)
+    return name[: SHAPEFILE_NAME_LENGTH - len(suffix)] + suffix
+
+
+def stored_columns(fields: list[str], n_repeats: int) -> Iterator[tuple[str, int]]:
+    """Yield the field and the repeat of each column."""
+    for field in fields:
+        for repeat in range(n_repeats if field in PER_REPEAT else 1):
+            yield field, repeat
+
+
+def write_duration(duration: Duration, times: Times) -> str:
+    """Write a duration exactly, as text that `Times.duration` reads."""
+    if times.is_numeric:
+        return repr(times.duration(duration, "duration"))
+    span = parse_span(duration, "duration")
+    if span.months or span.days:
+        return f"{span.months}M" if span.months else f"{span.days}D"
+    return pd.Timedelta(span.elapsed).isoformat()
+
+
+def write_times(times: Times) -> np.ndarray:
+    """Write the distinct times after a "t", so that no driver rounds them as dates."""
+    if times.clock is None:
+        return np.array([f"t{number!r}" for number in times.labels.tolist()], dtype=object)
+    instants = times.labels.values
+    minutes = (times.clock.values - instants) // np.timedelta64(1, "m")
+    local = instants + minutes.astype("timedelta64[m]")
+    seconds = local.astype("datetime64[s]")
+    text = "t" + (seconds if (seconds == local).all() else local).astype(str).astype(object)
+    if times.labels.tz is not None:
+        text += [
+            f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes
+        ]
+    return text
+
+
+def parse_times(distinct: pd.Index) -> pd.Index:
+    """Undo `write_times`, leaving dates as text for `read_times`."""
+    text = distinct.str.removeprefix("t")
+    if ":" in text[0]:
+        return text
+    return text.astype(np.int64 if text.str.fullmatch(r"-?\d+").all() else float)
+
+
+def column_checksum(header: str, columns: Iterable[np.ndarray]) -> str:
+    """Sum up the design and its columns, with the rows in the order of writing."""
+    return _checksum([header.encode(), *map(_as_bytes, columns)])
+
+
+def split_checksum(repeats: list[Splits], order: Ints | slice) -> str:
+    """Sum up the training rows of every fold."""
+    folds = [(splits, fold) for splits in repeats for fold in range(len(splits))]
+    return _checksum(
+        np.packbits(splits.train(fold, splits.test(fold))[order]).tobytes()
+        for splits, fold in progress(folds, "Checking folds")
+    )
+
+
+def input_checksum(repeats: list[Splits], order: Ints | slice) -> str:
+    """Sum up the places and times that the training rows follow from."""
+    rows, design = repeats[0].rows, repeats[0].design
+    arrays = []
+    if design.buffer is not None or design.radius is not None:
+        sites = rows.sites
+        arrays += [sites.codes[order], np.array([sites.space.on_globe, sites.space.unit])]
+        shapes = shapely.normalize(sites.row_geometry[order])
+        arrays.append(shapely.get_coordinates(shapes) + 0.0)
+    if design.gap is not None or design.forward:
+        arrays += [rows.times.codes[order], rows.times.values.round(9)]
+    return _checksum(array.astype("<f8").tobytes() for array in arrays)
+
+
+def _as_bytes(values: np.ndarray) -> bytes:
+    if values.dtype == object:
+        return " ".join(values).encode()
+    # Shapefile and GeoJSON round the last digits of a radius.
+    return values.astype("<f4" if values.dtype.kind == "f" else "<i4").tobytes()
+
+
+def _checksum(parts: Iterable[bytes]) -> str:
+    digest = blake2b(digest_size=5)
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()

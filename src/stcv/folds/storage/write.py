@@ -1,0 +1,145 @@
+"""From folds to columns."""
+
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from stcv.folds.design import Design
+from stcv.folds.rows import Rows
+from stcv.folds.storage.format import (
+    PER_REPEAT,
+    VERSION,
+    column_checksum,
+    column_name,
+    input_checksum,
+    split_checksum,
+    stored_columns,
+    write_duration,
+    write_times,
+)
+from stcv.frame import examples, read_column
+
+if TYPE_CHECKING:
+    from stcv.folds.folds import Folds
+
+# Beyond this many folds times rows, making every fold to sum it up takes too long.
+MAX_CHECKED_ROWS = 500_000_000
+
+
+def to_frame(folds: "Folds", overwrite: bool = False) -> gpd.GeoDataFrame:
+    """Return the frame with all that `restore` needs to make the same folds."""
+    rows, designs = folds.rows, [splits.design for splits in folds.splits]
+    if folds.scheme == "saved":
+        return rows.frame.copy()  # Its columns were checked as they were read.
+    settings, *others = (_settings(design, rows) for design in designs)
+    if any(other != settings for other in others):
+        raise ValueError(
+            "These repeats differ in what they hold out, which a file cannot hold. "
+            "Save each one alone, made without n_repeats and with its own random_state."
+        )
+    fields = settings["columns"].split(",")
+    stored = {
+        column_name(field, repeat): _values(field, designs[repeat], rows)
+        for field, repeat in stored_columns(fields, len(designs))
+    }
+    settings = {"scheme": folds.scheme, "rows": len(rows), **settings}
+    if len(designs) > 1:
+        settings["repeats"] = len(designs)
+    if {"time", "radius"} & {*fields} or "buffer" in settings:
+        if len(folds) * len(rows) <= MAX_CHECKED_ROWS:
+            settings["splits"] = split_checksum(folds.splits, slice(None))
+        else:
+            settings["inputs"] = input_checksum(folds.splits, slice(None))
+    header = " ".join([VERSION, *(f"{key}={value}" for key, value in settings.items())])
+    header += f" check={column_checksum(header, stored.values())}"
+
+    columns = _groups(folds)
+    columns |= {name: rows.series(v, name) for name, v in stored.items() if "fold" in name}
+    columns["design"] = np.broadcast_to(np.array(header, dtype=object), len(rows.frame))
+    for name in [name for name in stored if name not in columns]:
+        columns[name] = rows.spread(stored[name], None if name == "cv_time" else -1)
+    columns["cv_row"] = rows.spread(np.arange(len(rows), dtype=np.int32))
+    return _with_columns(rows.frame, columns, overwrite)
+
+
+def _settings(design: Design, rows: Rows) -> dict[str, Any]:
+    """Return what the column ``design`` says of one repeat."""
+    fields = [field for field in PER_REPEAT if getattr(design, field) is not None]
+    settings: dict[str, Any] = {"holds": design.holds}
+    settings |= {flag: 1 for flag in ("forward", "by_distance") if getattr(design, flag)}
+    for name in ("gap", "window"):
+        if (duration := getattr(design, name)) is not None:
+            settings[name] = write_duration(duration, rows.times)
+    if design.gap is not None or design.forward:
+        fields.append("time")
+    if design.buffer is not None:
+        settings["buffer"] = float(design.buffer)
+    if design.buffer is not None or design.radius is not None:
+        fields += ["site"] * (rows.site is not None)
+        crs = rows.sites.space.crs
+        if crs is not None and (code := crs.to_authority()):
+            settings["crs"] = ":".join(code)
+    return {**settings, "columns": ",".join(fields)}
+
+
+def _values(field: str, design: Design, rows: Rows) -> np.ndarray:
+    if field == "time":
+        return write_times(rows.times)[rows.times.codes]
+    values = rows.sites.codes if field == "site" else getattr(design, field)
+    return values.astype(float if field == "radius" else np.int32)
+
+
+def _groups(folds: "Folds") -> dict[str, Any]:
+    """Return ``block`` and ``chunk``: the user's ids, else those that the scheme made."""
+    rows, design = folds.rows, folds.splits[0].design
+    made = {
+        "block": design.fold if folds.scheme == "lblo" else design.place,
+        "chunk": design.fold if folds.scheme == "lbto" else design.period,
+    }
+    columns = {}
+    for name, numbers in made.items():
+        if (labels := folds.recipe.options.get(f"{name}s")) is not None:
+            ids = labels.ids.to_numpy()
+            # No file format holds periods, intervals or tuples.
+            ids = ids if ids.dtype.kind in "biufM" else [str(label) for label in ids]
+            ids = pd.Series(ids) if rows.used is None else pd.Series(ids).convert_dtypes()
+            columns[name] = ids.array.take(rows.spread(labels.codes), allow_fill=True)
+        elif numbers is not None:
+            columns[name] = rows.series(numbers, name)
+    return columns
+
+
+def _with_columns(
+    frame: gpd.GeoDataFrame, columns: dict[str, Any], overwrite: bool
+) -> gpd.GeoDataFrame:
+    """Add `columns`, keeping any of the frame's that already holds the same values."""
+    added = {
+        name: pd.Series(getattr(values, "array", values), frame.index, values.dtype)
+        for name, values in columns.items()
+    }
+    # GeoPackage and Shapefile ignore the case of names, and to_file writes the index.
+    clashes = []
+    for name in [*frame.columns, *frame.index.names]:
+        if str(name).lower() in columns:
+            if _same(read_column(frame, name, "to_frame"), added[name.lower()]):
+                added[name.lower()] = None
+            else:
+                clashes.append(name)
+    replaceable = all(name in frame.columns for name in clashes)
+    if clashes and not (overwrite and replaceable):
+        raise ValueError(
+            f"to_frame() would overwrite {examples(clashes, 9)}, which the frame has with "
+            f"other values. Rename before making the folds"
+            f"{', or pass overwrite=True' * replaceable}."
+        )
+    new = {name: values for name, values in added.items() if values is not None}
+    return frame.drop(columns=clashes).assign(**new)
+
+
+def _same(theirs: pd.Series, ours: pd.Series) -> bool:
+    known = ours.notna().to_numpy()
+    if not np.array_equal(theirs.notna(), known):
+        return False
+    return np.array_equal(theirs.to_numpy(object)[known], ours.to_numpy(object)[known])
