@@ -1,0 +1,178 @@
+"""Score several models under several designs, and pair their scores."""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from stcv.evaluation.evaluate import evaluate
+from stcv.evaluation.problem import feature_names
+from stcv.evaluation.result import Evaluation
+from stcv.folds import Folds
+from stcv.frame import Column, counted, examples
+from stcv.report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SCORES = ["estimate", "low", "high", "baseline"]
+PAIRED = ["difference", "difference_low", "difference_high"]
+
+
+class Comparison(Report, pd.DataFrame):
+    """A DataFrame with a row for each ``folds``, ``model`` and ``metric``.
+
+    ``estimate``, ``low``, ``high`` and ``baseline`` are those of `Evaluation.scores`.
+    ``difference`` is the model's estimate minus the reference model's, on the same
+    folds. ``difference_low`` and ``difference_high`` are its paired 90% interval, and
+    ``differs`` is True where that interval leaves out zero.
+
+    Attributes
+    ----------
+    evaluations : dict
+        The `Evaluation` of each ``(folds, model)``.
+    reference : str
+        The model that the others are compared with.
+    """
+
+    _metadata: ClassVar[list[str]] = ["evaluations", "reference"]
+    max_rows = 60
+
+    @classmethod
+    def of(
+        cls, evaluations: dict[tuple[Hashable, Hashable], Evaluation], reference: Hashable
+    ) -> "Comparison":
+        """Tabulate `evaluations`, each paired with that of `reference` on its folds."""
+        rows = {
+            (design, model, metric): (
+                *result.scores.loc[metric, SCORES],
+                *_paired(result, evaluations[design, reference], metric),
+            )
+            for (design, model), result in evaluations.items()
+            for metric in result.scores.index
+        }
+        index = _in_given_order(list(rows), ["folds", "model", "metric"])
+        table = cls(list(rows.values()), index, SCORES + PAIRED)
+        table["differs"] = (table["difference_low"] > 0) | (table["difference_high"] < 0)
+        table.evaluations, table.reference = evaluations, reference
+        return table
+
+    def against(self, reference: Hashable) -> "Comparison":
+        """Pair the same scores with another model's, without fitting anything again."""
+        _check_reference(reference, self.index.unique("model"))
+        return self.of(self.evaluations, reference)
+
+    def plot(self, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw each model's estimate and interval under each design.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default the first.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+            A filled marker means that the model differs from the reference.
+        """
+        from stcv.plotting.comparison import plot_comparison
+
+        metrics = self.index.unique("metric")
+        metric = metrics[0] if metric is None else metric
+        if metric not in metrics:
+            raise ValueError(
+                f"metric={metric!r} was not scored. Use one of {examples(metrics, 9)}."
+            )
+        return plot_comparison(self.xs(metric, level="metric"), metric, self.reference, ax)
+
+    def _report(self) -> tuple[str, list[str], pd.DataFrame]:
+        title = (
+            f"{counted(len(self.index.unique('model')), 'model')} under "
+            f"{counted(len(self.index.unique('folds')), 'design')}; differences are "
+            f"from {self.reference!r}, with paired 90% intervals"
+        )
+        notes = {note: None for e in self.evaluations.values() for note in e.notes}
+        return title, list(notes), pd.DataFrame(self)
+
+
+def compare(
+    frame: gpd.GeoDataFrame,
+    models: Mapping[Any, Any],
+    *,
+    y: Column,
+    folds: Folds | Mapping[Any, Folds],
+    features: Any = None,
+    reference: Hashable | None = None,
+    **options: Any,
+) -> Comparison:
+    """Compare models; see ``gdf.stcv.compare``. `options` are those of `evaluate`."""
+    designs = {folds.scheme: folds} if isinstance(folds, Folds) else folds
+    _check_named(models, "models", "{'ridge': Ridge()}")
+    _check_named(designs, "folds", "{'blocks': gdf.stcv.folds('lblo')}")
+    reference = next(iter(models)) if reference is None else reference
+    _check_reference(reference, models)
+    columns = _features_by_model(frame, features, models, y)
+    evaluations = {
+        (design, name): evaluate(
+            frame,
+            model,
+            y=y,
+            folds=designs[design],
+            features=columns[name],
+            name=f"{name!r} (folds {design!r})",
+            **options,
+        )
+        for design in designs
+        for name, model in models.items()
+    }
+    return Comparison.of(evaluations, reference)
+
+
+def _paired(result: Evaluation, reference: Evaluation, metric: str) -> tuple[float, ...]:
+    if result is reference or metric not in reference.jackknives:
+        return np.nan, np.nan, np.nan
+    difference = result.jackknives[metric] - reference.jackknives[metric]
+    return difference.estimate, *difference.interval()
+
+
+def _in_given_order(keys: list[tuple[Hashable, ...]], names: list[str]) -> pd.MultiIndex:
+    """Keep the levels unsorted, or ``.loc[design, model]`` would warn of an unsorted index."""
+    coded = [pd.factorize(pd.Series(level)) for level in zip(*keys, strict=True)]
+    codes, levels = zip(*coded, strict=True)
+    return pd.MultiIndex(levels, codes, names=names)
+
+
+def _check_named(things: Any, name: str, example: str) -> None:
+    if not isinstance(things, Mapping):
+        raise TypeError(
+            f"{name}= is a {type(things).__name__}. Pass a dict, such as {example}."
+        )
+    if not things:
+        raise ValueError(f"{name}= is empty. Pass a dict, such as {example}.")
+
+
+def _check_reference(reference: Hashable, models: Any) -> None:
+    if reference not in list(models):
+        raise ValueError(
+            f"reference={reference!r} is not among the models. "
+            f"Use one of {examples(models, 9)}."
+        )
+
+
+def _features_by_model(
+    frame: pd.DataFrame, features: Any, models: Mapping[Any, Any], y: Column
+) -> dict[Hashable, list[Hashable] | None]:
+    if not isinstance(features, Mapping):
+        return dict.fromkeys(
+            models, None if features is None else feature_names(frame, features, y)
+        )
+    if unknown := [name for name in features if name not in models]:
+        raise ValueError(
+            f"features= has an entry for {examples(unknown)}, but the models are "
+            f"{examples(models, 9)}. Use the same names in both."
+        )
+    given = {k: feature_names(frame, v, y) for k, v in features.items() if v is not None}
+    return {name: given.get(name) for name in models}
