@@ -6,6 +6,7 @@ from stcv.frame.sites import Sites, check_frame, in_crs_of
 from stcv.frame.space import Space
 from stcv.frame.times import Times, find_times, read_times
 from stcv.frame.types import Column, Distance, Duration, Floats, Ints, Mask, Seed
+from stcv.frame.units import Metres
 
 __all__ = [
     "Column",
@@ -14,6 +15,7 @@ __all__ = [
     "Floats",
     "Ints",
     "Mask",
+    "Metres",
     "Seed",
     "Sites",
     "Space",

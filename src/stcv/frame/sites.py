@@ -40,6 +40,15 @@ class Sites:
         The measure of another frame, to whose CRS this one is reprojected.
     name : str
         What errors call the frame.
+
+    Attributes
+    ----------
+    row_geometry, own_xy : array
+        Each row's geometry, and a point on it.
+    all_points : bool
+        Whether every geometry is a single point.
+    space : Space
+        How distance is measured.
     """
 
     def __init__(
@@ -53,8 +62,8 @@ class Sites:
         check_frame(frame, name)
         geometry = frame.geometry if like is None else in_crs_of(frame.geometry, like, name)
         self.row_geometry: NDArray[Any] = np.array(geometry.array, dtype=object)
-        self.all_points, self._own_xy = _locate(self.row_geometry, frame.index, name)
-        self.space = Space.of(geometry.crs, self._own_xy) if like is None else like
+        self.all_points, self.own_xy = _locate(self.row_geometry, frame.index, name)
+        self.space = Space.of(geometry.crs, self.own_xy) if like is None else like
         self._named = None if site is None else _read_ids(frame, site)
 
     def __len__(self) -> int:
@@ -73,12 +82,12 @@ class Sites:
     @property
     def row_xy(self) -> Floats:
         """The location of each row's site. Without `site` it needs no grouping."""
-        return self._own_xy if self._named is None else self.xy[self.codes]
+        return self.own_xy if self._named is None else self.xy[self.codes]
 
     @cached_property
     def xy(self) -> Floats:
         """Each site's location, in the frame's coordinates."""
-        return self._own_xy.take(self.rows, axis=0)
+        return self.own_xy.take(self.rows, axis=0)
 
     @cached_property
     def points(self) -> Floats:
@@ -116,10 +125,19 @@ class Sites:
             whole[site] = shapely.union_all(shapely.make_valid(parts))
         return whole
 
+    def describes(self, frame: gpd.GeoDataFrame) -> bool:
+        """Whether `frame` holds the very geometry objects that we read, in order."""
+        geometry = np.ascontiguousarray(frame.geometry.array, dtype=object)
+        # The bytes of an object array are its pointers: a thousand times faster than ==.
+        return (
+            frame.crs == self.space.crs
+            and geometry.tobytes() == self.row_geometry.tobytes()
+        )
+
     @cached_property
     def _shapes(self) -> Groups:
         """Rows grouped by geometry."""
-        pairs = np.ascontiguousarray(self._own_xy + 0.0).view(complex).ravel()
+        pairs = np.ascontiguousarray(self.own_xy + 0.0).view(complex).ravel()
         codes, distinct = pd.factorize(pairs)
         xy = distinct.view(float).reshape(-1, 2)
         if self.space.is_lonlat:
@@ -139,7 +157,7 @@ class Sites:
         named, shapes = self._named[0], self._shapes.codes
         # The location is the part nearest the mean of the parts: a real place of the site.
         parts = group_by(named, shapes).rows
-        owners, points = named[parts], self.space.embed(self._own_xy[parts])
+        owners, points = named[parts], self.space.embed(self.own_xy[parts])
         sums = np.column_stack([np.bincount(owners, axis) for axis in points.T])
         offsets = points - (sums / np.bincount(owners)[:, None])[owners]
         order = np.lexsort((np.linalg.norm(offsets, axis=1).astype(np.float32), owners))
@@ -170,7 +188,7 @@ def check_frame(frame: object, name: str = "the frame") -> None:
     """Raise unless `frame` has rows and an active geometry."""
     if not isinstance(frame, gpd.GeoDataFrame | gpd.GeoSeries):
         raise TypeError(
-            f"stcv needs a GeoDataFrame, but {name} is a {type(frame).__name__}. Build one with "
+            f"stcv needs a GeoDataFrame, but {name} is a {type(frame).__name__}. Use "
             "GeoDataFrame(df, geometry=geopandas.points_from_xy(x, y), crs=...)."
         )
     if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name not in frame:

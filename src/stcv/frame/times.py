@@ -72,8 +72,8 @@ class Times:
         """
         length = min(self.duration(value, name), float(np.ptp(self.values)) + 31)
         if self.clock is None:
-            slack = 4 * np.spacing(np.abs(self.values).max() + length)
-            last = self.values.searchsorted(self.values + length + slack, "right") - 1
+            ends = self.values + length + self._slack(length)
+            last = self.values.searchsorted(ends, "right") - 1
         elif length < self.duration(value, name):  # Too long to add to a date safely.
             last = np.full(len(self), len(self) - 1)
         else:
@@ -82,6 +82,31 @@ class Times:
             axes += [self.clock] if span.months or span.days else []
             last = np.maximum.reduce([_last_within(a, span.offset) for a in axes])
         return last.searchsorted(np.arange(len(self))), last
+
+    def run_ending(self, last: int, value: Duration, name: str) -> int:
+        """Return the first time of the run that ends at `last` and lasts a duration.
+
+        On daily data, ``"7D"`` is a run of seven times.
+        """
+        length = self.positive_duration(value, name)
+        if length > self.values[last] - self.values[0] + 31:
+            return 0
+        if self.clock is None:
+            edge = self.values[last] - length + self._slack(length)
+            return int(self.values.searchsorted(edge, "right"))
+        span = parse_span(value, name)
+        axis = self.clock if span.months or span.days else self.labels
+        before = axis[last] - span.offset
+        if span.months and axis[last].is_month_end:
+            before += pd.offsets.MonthEnd(0)
+        return int(np.count_nonzero(axis <= before))
+
+    def positive_duration(self, value: Duration, name: str) -> float:
+        """Like `duration`, for an argument that cannot be zero."""
+        length = self.duration(value, name)
+        if not length:
+            raise ValueError(f"{name}={value!r} must be longer than zero.")
+        return length
 
     def check_comparable(self, other: "Times", name: str) -> None:
         """Raise unless the times of the frame `name` lie on the same axis as ours."""
@@ -106,6 +131,10 @@ class Times:
         unit = next(fitting, "second" if seconds else "day")
         amount = rounded(seconds / _SECONDS[unit])
         return f"{amount} {unit}{'' if amount == '1' else 's'}"
+
+    def _slack(self, length: float) -> float:
+        """Return enough to absorb rounding, so that 0.1 + 0.2 reaches 0.3."""
+        return float(4 * np.spacing(np.abs(self.values[[0, -1]]).max() + length))
 
     @property
     def _kind(self) -> str:

@@ -30,6 +30,10 @@ DAYS_PER_MONTH = 365.2425 / 12
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\s*([A-Za-z]*)\s*")
 
 
+class Metres(float):
+    """A reported distance. Passed back as an argument, it is metres in any CRS."""
+
+
 @dataclass(frozen=True)
 class Span:
     """A duration: calendar months, calendar days or elapsed time. One is set."""
@@ -37,6 +41,7 @@ class Span:
     months: int = 0
     days: int = 0
     elapsed: timedelta = timedelta(0)
+    weekly: bool = False  # The days were written as weeks, which start on Monday.
 
     @property
     def in_days(self) -> float:
@@ -54,7 +59,9 @@ class Span:
 def parse_distance(value: object, name: str) -> tuple[float, bool]:
     """Return a distance, and whether it had a unit and so is now in metres."""
     if not isinstance(value, str):
-        return parse_number(value, name, "a distance such as '50 km'"), False
+        return parse_number(value, name, "a distance such as '50 km'"), isinstance(
+            value, Metres
+        )
     amount, unit = _split(value)
     scale = METRES.get(unit.lower()) or METRES.get(unit.lower().removesuffix("s"))
     if amount is None or (unit and scale is None):
@@ -101,9 +108,9 @@ def parse_span(value: object, name: str) -> Span:
             return Span(months=int(amount * months))
         if word in DAYS:
             days = amount * DAYS[word]
-            return (
-                Span(days=int(days)) if days.is_integer() else Span(0, 0, timedelta(days))
-            )
+            if not days.is_integer():
+                return Span(elapsed=timedelta(days))
+            return Span(days=int(days), weekly=DAYS[word] == 7)
         elapsed = f"{amount:f}{unit.lower()}" if unit else value
     try:
         span = Span(elapsed=pd.Timedelta(elapsed))

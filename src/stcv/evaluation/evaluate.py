@@ -1,0 +1,87 @@
+"""Score one model on folds."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+from sklearn.base import is_classifier
+
+from stcv.evaluation.held_out import hold_out
+from stcv.evaluation.learner import innermost, make_learner
+from stcv.evaluation.metrics import default_metrics, read_scoring
+from stcv.evaluation.problem import Response, feature_names, read_response
+from stcv.evaluation.result import Evaluation
+from stcv.folds import Folds
+from stcv.folds.alignment import check_same_rows
+from stcv.folds.rows import Rows
+from stcv.frame import Column, counted
+
+
+def evaluate(
+    frame: gpd.GeoDataFrame,
+    model: Any,
+    *,
+    y: Column,
+    folds: Folds,
+    features: Any = None,
+    scoring: Any = None,
+    sample_weight: Column | None = None,
+    time: Column | None = None,
+    site: Column | None = None,
+    n_jobs: int | None = None,
+    name: str | None = None,
+) -> Evaluation:
+    """Score a model; see ``gdf.stcv.evaluate``. `name` is what messages call it."""
+    _check_kinds(model, folds)
+    check_same_rows(folds.rows, frame)
+    rows = _rows(folds.rows, frame, time, site)
+    response = read_response(frame, y, sample_weight, is_classifier(model))
+    _check_matching(folds, response)
+    metrics = None if scoring is None else read_scoring(scoring, is_classifier(model))
+    learner = make_learner(
+        name or type(innermost(model)[0]).__name__,
+        model,
+        frame,
+        response,
+        None if features is None else feature_names(frame, features, y),
+        {"time": rows.time, "site": rows.site},
+    )
+    held, baseline = hold_out(learner, folds, n_jobs)
+    metrics = metrics or default_metrics(held[0])
+    return Evaluation(learner, folds, rows, frame.index, held, baseline, metrics)
+
+
+def _check_kinds(model: Any, folds: Any) -> None:
+    if isinstance(model, type) or not (
+        hasattr(model, "fit") and hasattr(model, "get_params")
+    ):
+        raise TypeError(
+            f"model={model!r} is not an estimator. Pass an instance, such as Ridge()."
+        )
+    if not isinstance(folds, Folds):
+        raise TypeError(
+            f"folds= is a {type(folds).__name__}. Pass the result of gdf.stcv.folds(...); "
+            "the scheme 'predefined' takes your own fold labels."
+        )
+
+
+def _rows(
+    rows: Rows, frame: gpd.GeoDataFrame, time: Column | None, site: Column | None
+) -> Rows:
+    """Return the rows of the folds, with any other time or site that was named."""
+    if time is None and site is None:
+        return rows
+    time = rows.time if time is None else time
+    return Rows(frame, rows.used, time, rows.site if site is None else site)
+
+
+def _check_matching(folds: Folds, response: Response) -> None:
+    if not folds.splits[0].design.by_distance:
+        return
+    known = response.known[folds.rows.positions(np.arange(len(folds.rows)))]
+    if not known.all():
+        raise ValueError(
+            f"y is missing in {counted((~known).sum(), 'row')}, which the {folds.scheme!r} "
+            "folds counted as training data when they matched distances. Make the folds "
+            f"with dropna={response.name!r}."
+        )

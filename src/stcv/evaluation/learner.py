@@ -1,0 +1,174 @@
+"""A model with its data, ready to be fitted on one fold after another."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from stcv.evaluation.problem import Response, read_features
+from stcv.folds.inner import InnerFolds
+from stcv.frame import Column, Ints, counted, read_column
+from stcv.frame.times import date_columns
+from stcv.models.base import SpatialRegressor
+
+Outputs = dict[str, np.ndarray]
+
+
+class FitError(ValueError):
+    """A model failed on one fold."""
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A model and its data. `X` is indexed by position in the frame."""
+
+    name: str
+    model: Any
+    X: pd.DataFrame
+    response: Response
+
+    def held_out(self, fold: int, train: Ints, test: Ints) -> Outputs:
+        """Fit on `train`; return the outputs for `test`, each with a row for each.
+
+        They are ``predicted``, and where the model has them, the ``probability`` or
+        ``ranking`` of each class, the ``std``, or its own ``crps`` and ``covered``.
+        """
+        try:
+            outputs = self._predict(train, test)
+        except Exception as error:
+            raise FitError(
+                f"{self.name} failed on fold {fold}, which trains on "
+                f"{counted(len(train), 'row')}. {type(error).__name__}: {error}"
+            ) from error
+        if bad := np.count_nonzero(~np.isfinite(outputs["predicted"])):
+            raise FitError(
+                f"{self.name} failed on fold {fold}: it predicted NaN or infinity for "
+                f"{counted(bad, 'row')}. Check their features, or use dropna=."
+            )
+        return outputs
+
+    @cached_property
+    def weight_parameter(self) -> str | None:
+        """The argument of ``fit`` that takes sample weights, if there is one."""
+        final, path, _ = innermost(self.model)
+        return f"{path}sample_weight" if has_fit_parameter(final, "sample_weight") else None
+
+    @cached_property
+    def shortcut(self) -> Any:
+        """A closed form for the held-out predictions, if the model has one."""
+        if not isinstance(self.model, SpatialRegressor):
+            return None
+        known = self.response.known
+        return clone(self.model).leave_out(self.X[known], self.response.values[known])
+
+    def _predict(self, train: Ints, test: Ints) -> Outputs:
+        response = self.response
+        if self.shortcut is not None:
+            among_known = np.cumsum(response.known) - 1
+            mean, std = self.shortcut(among_known[train], among_known[test])
+            return {"predicted": mean, "std": std}
+        weights = {}
+        if response.weights is not None and self.weight_parameter:
+            weights[self.weight_parameter] = response.weights[train]
+        X = self.X.take(train)
+        y = pd.Series(
+            response.labelled(response.values[train]), X.index, name=response.name
+        )
+        model = clone(self.model)
+        model.fit(X, y, **weights)
+        if response.classes is not None:
+            return _classify(model, self.X.take(test), response.classes)
+        return _regress(model, self.X.take(test), response.values[test])
+
+
+def make_learner(
+    name: str,
+    model: Any,
+    frame: gpd.GeoDataFrame,
+    response: Response,
+    features: list[Hashable] | None,
+    roles: dict[str, Column | None],
+) -> Learner:
+    """Prepare the model's data. `roles` has the ``time`` and ``site`` to hand to ours."""
+    model = clone(model)
+    for key, value in model.get_params().items():
+        if isinstance(value, InnerFolds):
+            model.set_params(**{key: value.by_position(frame)})
+    final, _, path = innermost(model)
+    if not isinstance(final, SpatialRegressor):
+        if features is None:
+            raise ValueError(
+                f"{name} needs features=, a list of the columns to predict from."
+            )
+        return Learner(name, model, read_features(frame, features), response)
+
+    own = final.get_params()
+    given = {
+        role: read_column(frame, v, role) for role, v in roles.items() if v is not None
+    }
+    names = {
+        role: c.name if isinstance(roles[role], Hashable) else role
+        for role, c in given.items()
+    }
+    defaults = {**names, "covariates": features}
+    if not final.uses_time:
+        defaults.pop("time", None)
+    model.set_params(
+        **{path + k: v for k, v in defaults.items() if own.get(k, True) is None}
+    )
+    # Our models read only the columns that they name, so they get all but the response.
+    X = read_features(frame, [*frame.columns.drop(response.name, errors="ignore").unique()])
+    levels = [
+        read_column(frame, level, "index") for level in filter(None, frame.index.names)
+    ]
+    extra = {
+        c.name if c.name is not None else "time": c for c in levels + date_columns(frame)
+    }
+    for column, values in (extra | {names[role]: c for role, c in given.items()}).items():
+        X[column] = values.array
+    return Learner(name, model, gpd.GeoDataFrame(X, geometry=frame.geometry.name), response)
+
+
+def innermost(model: Any) -> tuple[Any, str, str]:
+    """Unwrap pipelines and searches; also return its prefixes for fit and set_params."""
+    if isinstance(model, Pipeline):
+        step, last = model.steps[-1]
+        final, for_fit, for_params = innermost(last)
+        return final, f"{step}__{for_fit}", f"{step}__{for_params}"
+    if hasattr(model, "refit") and hasattr(model, "estimator"):
+        final, for_fit, for_params = innermost(model.estimator)
+        return final, for_fit, f"estimator__{for_params}"
+    return model, "", ""
+
+
+def _regress(model: Any, X: pd.DataFrame, y: np.ndarray) -> Outputs:
+    best = getattr(model, "best_estimator_", model)
+    if not getattr(innermost(best)[0], "has_distribution", False):
+        return {"predicted": np.asarray(model.predict(X), dtype=float).reshape(len(X))}
+    mean, std = best.predict(X, return_std=True)
+    outputs = {"predicted": np.asarray(mean), "std": np.asarray(std)}
+    if hasattr(best, "predictive_scores"):
+        outputs["crps"], outputs["covered"] = best.predictive_scores(X, y)
+    return outputs
+
+
+def _classify(model: Any, X: pd.DataFrame, classes: pd.Index) -> Outputs:
+    outputs = {"predicted": classes.get_indexer(np.ravel(model.predict(X)))}
+    seen = classes.get_indexer(model.classes_)
+    if hasattr(model, "predict_proba"):
+        outputs["probability"] = np.zeros((len(X), len(classes)))
+        outputs["probability"][:, seen] = model.predict_proba(X)[:, : len(seen)]
+    elif hasattr(model, "decision_function"):
+        margins = model.decision_function(X)
+        outputs["ranking"] = np.full((len(X), len(classes)), np.finfo(float).min)
+        outputs["ranking"][:, seen] = (
+            np.c_[-margins, margins] if margins.ndim == 1 else margins
+        )
+    return outputs

@@ -1,0 +1,86 @@
+"""Checks that data are the rows which the folds were made for, in the same order."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from stcv.folds.rows import Rows
+from stcv.frame import Sites, check_frame, counted, read_times
+from stcv.frame.times import date_columns
+
+# A change of CRS and back moves a point far less than this, in metres.
+SAME_PLACE = 0.01
+REMAKE = "Put the rows back in the frame's order, or make the folds from these rows."
+
+
+def index_of(*data: Any) -> pd.Index | None:
+    """Return the index of the first pandas object among `data`."""
+    return next((d.index for d in data if isinstance(d, pd.DataFrame | pd.Series)), None)
+
+
+def check_order(index: pd.Index, X: Any, y: Any = None) -> None:
+    """Raise if `X` has another length, or the labels of `index` in another order."""
+    for name, data in (("X", X), ("y", y)):
+        if data is None:
+            continue
+        n_rows = data.shape[0] if hasattr(data, "shape") else len(data)
+        if n_rows != len(index):
+            raise ValueError(
+                f"These folds were made for {counted(len(index), 'row')}, but {name} has "
+                f"{n_rows:,}. Make the folds from the same rows (dropna= leaves out "
+                "missing ones), or use folds.inner() for subsets of them."
+            )
+    given = index_of(X, y)
+    if given is None or given.nlevels != index.nlevels or given.equals(index):
+        return
+    if given.isin(index).all() and index.isin(given).all():
+        moved = np.count_nonzero(given != index)
+        raise ValueError(
+            f"The data have the frame's index in another order ({counted(moved, 'row')} "
+            f"moved), so the folds would hold the wrong rows. {REMAKE}"
+        )
+
+
+def check_same_rows(rows: Rows, frame: gpd.GeoDataFrame) -> None:
+    """Raise unless each row of `frame` has the place and time that the folds knew."""
+    check_frame(frame)
+    check_order(rows.frame.index, frame)
+    data = frame if rows.used is None else frame.iloc[rows.used]
+    for what, moved in (
+        ("place", _moved(rows.sites, data)),
+        ("time", _retimed(rows, data)),
+    ):
+        if moved:
+            raise ValueError(
+                f"In {counted(moved, 'row')} the {what} is not the one that the folds were "
+                f"made for; was the frame sorted and re-indexed? {REMAKE}"
+            )
+
+
+def _moved(sites: Sites, data: gpd.GeoDataFrame) -> int:
+    if sites.describes(data):
+        return 0
+    space = sites.space
+    theirs = Sites(data, like=space)
+    offsets = np.linalg.norm(space.embed(theirs.own_xy) - space.embed(sites.own_xy), axis=1)
+    moved = offsets > (0 if space.crs is None else SAME_PLACE)
+    if not sites.all_points:
+        # The point that stands for a shape can jump when the shape is reprojected.
+        ours, others = (shapely.bounds(s.row_geometry) for s in (sites, theirs))
+        size = np.hypot(*(ours[:, 2:] - ours[:, :2]).T)
+        moved &= np.abs(ours - others).max(axis=1) > 1e-6 * size
+    return int(np.count_nonzero(moved))
+
+
+def _retimed(rows: Rows, data: gpd.GeoDataFrame) -> int:
+    ours = rows.times_if_known
+    if ours is None:
+        return 0
+    named = ours.name is not None and ours.name in [*data.columns, *data.index.names]
+    if not named and (rows.time is not None or len(date_columns(data)) != 1):
+        return 0  # These data do not carry the time.
+    theirs = read_times(data, ours.name if named else None)
+    return int(np.count_nonzero(theirs.codes != ours.codes))

@@ -1,0 +1,120 @@
+"""The training rows that a buffer and a gap drop."""
+
+from functools import cached_property
+
+import numpy as np
+
+from stcv.folds.design import Design
+from stcv.folds.rows import Rows
+from stcv.frame import Ints, Mask
+from stcv.frame.nearby import Nearby
+from stcv.frame.sites import group_by
+
+# Up to this many folds, each one's search is kept, at one bit for each row.
+FEW_FOLDS = 128
+
+
+class Clearance:
+    """The buffer and gap of a design, applied to its rows."""
+
+    def __init__(self, rows: Rows, design: Design, n_folds: int) -> None:
+        self.rows, self.design, self.n_folds = rows, design, n_folds
+        self.jointly = design.holds == "rows" and None not in (design.buffer, design.gap)
+        self._kept: dict[int, dict[str, np.ndarray]] = {}
+
+    def drops(self, fold: int, test: Ints) -> dict[str, Mask]:
+        """Mark the rows too near a fold's test rows, under the cause of each."""
+        if self.n_folds > FEW_FOLDS:
+            return self._search(test)
+        if fold not in self._kept:
+            self._kept[fold] = {k: np.packbits(v) for k, v in self._search(test).items()}
+        return {
+            cause: np.unpackbits(bits, count=len(self.rows)).view(bool)
+            for cause, bits in self._kept[fold].items()
+        }
+
+    def first_in_gap(self, test: Ints) -> int:
+        """Return the earliest time that is tested or within the gap of one that is."""
+        start = self.rows.times.codes[test].min()
+        return int(start if self.design.gap is None else self._reach[0][start])
+
+    def most_dropped(self) -> Ints:
+        """Bound the rows that each fold drops, so that few folds need an exact count."""
+        limits = [
+            limit for limit in (self.design.buffer, self.design.gap) if limit is not None
+        ]
+        if not limits or self.n_folds <= FEW_FOLDS:
+            return np.full(self.n_folds, len(self.rows) if limits else 0)
+        bounds = []
+        if self.design.buffer is not None:
+            bounds.append(self._sum(self._nearby.most_rows(), self.rows.sites.codes))
+        if self.design.gap is not None:
+            codes = self.rows.times.codes
+            before = np.r_[0, np.cumsum(np.bincount(codes))]
+            first, last = self._reach
+            bounds.append(self._sum(before[last + 1] - before[first], codes))
+        return np.min(bounds, axis=0) if self.jointly else np.sum(bounds, axis=0)
+
+    def describe(self) -> str:
+        """Name the buffer and the gap; empty if there is neither."""
+        buffer, gap = self.design.buffer, self.design.gap
+        parts = []
+        if buffer is not None:
+            parts.append(f"a buffer of {self.rows.sites.space.describe(buffer)}")
+        if gap is not None:
+            times = self.rows.times
+            parts.append(f"a gap of {times.describe(times.duration(gap, 'gap'))}")
+        return " and ".join(parts)
+
+    @cached_property
+    def _nearby(self) -> Nearby:
+        return Nearby.of(self.rows.sites, self.design.buffer or 0.0)
+
+    @cached_property
+    def _reach(self) -> tuple[Ints, Ints]:
+        return self.rows.times.reach(self.design.gap, "gap")
+
+    def _sum(self, per_group: Ints, groups: Ints) -> np.ndarray:
+        """Sum over the distinct sites, or times, that each fold tests."""
+        rows = group_by(self.design.fold, groups).rows
+        return np.bincount(self.design.fold[rows] + 1, per_group[groups[rows]])[1:]
+
+    def _search(self, test: Ints) -> dict[str, Mask]:
+        drops = {}
+        if self.design.buffer is not None:
+            sites = self.rows.sites.codes
+            drops["buffer"] = self._nearby.around(sites[test]).take(sites)
+        if self.design.gap is not None:
+            times = self.rows.times.codes
+            first, last = self._reach
+            tested = np.r_[0, np.cumsum(np.bincount(times[test], minlength=len(first)))]
+            drops["gap"] = (tested[last + 1] > tested[first]).take(times)
+        if self.jointly:
+            both = drops["buffer"] & drops["gap"]
+            return dict.fromkeys(
+                drops, both if len(test) == 1 else self._same_row(test, both)
+            )
+        return drops
+
+    def _same_row(self, test: Ints, suspects: Mask) -> Mask:
+        """Mark the `suspects` that are within buffer and gap of one and the same row.
+
+        Each row's run of times is covered by aligned runs of 1, 2, 4, ... times, as
+        in a segment tree, and each length of run takes one spatial search.
+        """
+        sites, times = self.rows.sites.codes, self.rows.times.codes
+        found = np.zeros(len(sites), dtype=bool)
+        found[test] = True
+        asked = np.flatnonzero(suspects & ~found)
+        start, stop = self._reach[0][times[asked]], self._reach[1][times[asked]] + 1
+        runs = times[test]
+        while len(asked):
+            left, right = start % 2 == 1, stop % 2 == 1
+            targets = np.r_[asked[left], asked[right]]
+            groups = np.r_[start[left], stop[right] - 1]
+            near = self._nearby.within_groups(sites[test], runs, sites[targets], groups)
+            found[targets[near]] = True
+            start, stop, runs = (start + 1) // 2, stop // 2, runs // 2
+            still_open = (start < stop) & ~found[asked]
+            asked, start, stop = asked[still_open], start[still_open], stop[still_open]
+        return found

@@ -1,0 +1,99 @@
+"""The same design on any subset of the rows: nested cross-validation."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from stcv.folds.alignment import check_same_rows, index_of
+from stcv.folds.axes import AtMost
+from stcv.folds.recipe import Recipe
+from stcv.folds.rows import Rows
+from stcv.folds.splits import Splits
+from stcv.frame import Ints, counted, examples
+
+
+class InnerFolds:
+    """A scikit-learn splitter for subsets of a frame's rows; see `Folds.inner`."""
+
+    def __init__(self, rows: Rows, recipe: Recipe, n_folds: Any = None) -> None:
+        self.rows, self.index = rows, rows.frame.index
+        self.recipe = _lenient(recipe) if n_folds is None else recipe.with_folds(n_folds)
+        self._latest: tuple[Ints, Splits] | None = None
+
+    def __repr__(self) -> str:
+        return f"InnerFolds({self.recipe.scheme!r})"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy(self)
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[Ints, Ints]]:
+        """Yield each fold's training and test rows, as positions in `X`."""
+        usable, splits = self._splits(X, y)
+        return ((usable[train], usable[test]) for train, test in splits)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds for these rows; without any, for the whole frame."""
+        if X is None and y is None:
+            return len(self.recipe.apply(self.rows)[0])
+        return len(self._splits(X, y)[1])
+
+    def by_position(self, frame: gpd.GeoDataFrame) -> Self:
+        """Return a splitter for data whose index holds positions in `frame`."""
+        check_same_rows(self.rows, frame)
+        positional = copy(self)
+        positional.index = pd.RangeIndex(len(frame))
+        return positional
+
+    def _splits(self, X: Any, y: Any) -> tuple[Ints, Splits]:
+        """Return the positions in `X` that the design uses, and their folds."""
+        numbers = self.rows.spread(np.arange(len(self.rows)))[self._positions(X, y)]
+        usable = np.flatnonzero(numbers >= 0)
+        numbers = numbers[usable]
+        # scikit-learn asks about the same rows twice: to count, then to split.
+        latest = self._latest
+        if latest is None or not np.array_equal(latest[0], numbers):
+            splits = self.recipe.take(numbers).apply(self.rows.take(numbers))[0]
+            latest = self._latest = numbers, splits
+        return usable, latest[1]
+
+    def _positions(self, X: Any, y: Any) -> Ints:
+        given = index_of(X, y)
+        if given is None:
+            raise ValueError(
+                "inner() knows rows by their index, but X and y are plain arrays. Pass "
+                "either as a pandas object on the frame's index, or use gdf.stcv.evaluate."
+            )
+        if not (self.index.is_unique and given.is_unique):
+            raise ValueError(
+                "inner() knows rows by their index, but it repeats labels. Call "
+                "reset_index() before making the folds, or use gdf.stcv.evaluate."
+            )
+        # A step that rebuilds X gives it a new index, which must not pass for the frame's.
+        if isinstance(y, pd.Series | pd.DataFrame) and not y.index.equals(given):
+            raise ValueError(
+                "inner() knows rows by their index, but X and y have different ones. "
+                "Keep the frame's index on both."
+            )
+        positions = self.index.get_indexer(given)
+        if len(unknown := given[positions < 0]):
+            raise ValueError(
+                f"The index of the data has {counted(len(unknown), 'row')} that the frame "
+                f"lacks ({examples(unknown)}). Keep the frame's index on X and y."
+            )
+        return positions
+
+
+def _lenient(recipe: Recipe) -> Recipe:
+    """Keep the outer number of folds where the subset's blocks or times allow it."""
+    n_folds = recipe.options.get("n_folds")
+    if n_folds is None:
+        return recipe
+    if isinstance(n_folds, tuple | list):
+        return recipe.with_folds(tuple(n and AtMost(n) for n in n_folds))
+    return recipe.with_folds(AtMost(n_folds))

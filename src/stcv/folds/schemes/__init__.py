@@ -1,0 +1,16 @@
+"""The schemes. Each is a function ``(rows, rng, *, options) -> Design``.
+
+A scheme's keyword parameters are the options that it accepts; any other is refused.
+"""
+
+from collections.abc import Callable
+
+from stcv.folds.design import Design
+from stcv.folds.schemes.blocked import lblo, lblto, lbto
+from stcv.folds.schemes.forward import forward
+from stcv.folds.schemes.simple import lolo, lolto, loto, predefined, random
+
+SCHEMES: dict[str, Callable[..., Design]] = {
+    scheme.__name__: scheme
+    for scheme in (random, lolo, loto, lolto, lblo, lbto, lblto, forward, predefined)
+}

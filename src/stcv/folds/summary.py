@@ -1,0 +1,49 @@
+"""A table with a row for each fold."""
+
+import numpy as np
+import pandas as pd
+
+from stcv.folds.labels import Labels
+from stcv.folds.splits import Splits
+from stcv.progress import progress
+
+MAX_CLASS_COLUMNS = 20
+
+
+def summarise(
+    splits: Splits, strata: Labels | None, most: int | None = None
+) -> pd.DataFrame:
+    """Count the rows of each fold, or of the first `most`."""
+    rows = splits.rows
+    n_folds = len(splits) if most is None else most
+    tested = np.flatnonzero((splits.design.fold >= 0) & (splits.design.fold < n_folds))
+    fold = splits.design.fold[tested]
+    table = _training_counts(splits, n_folds)
+    table.insert(0, "n_test", splits.n_test[:n_folds])
+    table.insert(2, "n_excluded", len(rows.frame) - table["n_test"] - table["n_train"])
+    visits = pd.unique(fold * len(rows.sites) + rows.sites.codes[tested])
+    table["n_sites"] = np.bincount(visits // len(rows.sites))
+    if (times := rows.times_if_known) is not None:
+        span = pd.Series(times.codes[tested]).groupby(fold)
+        table["start"], table["end"] = times.labels[span.min()], times.labels[span.max()]
+    if strata is not None and len(strata) <= MAX_CLASS_COLUMNS:
+        for code, name in enumerate(strata.ids):
+            of_class = fold[strata.codes[tested] == code]
+            table[f"n_test[{name}]"] = np.bincount(of_class, minlength=n_folds)
+    return table.rename_axis("fold")
+
+
+def _training_counts(splits: Splits, n_folds: int) -> pd.DataFrame:
+    if splits.design.buffer is None and splits.design.gap is None:
+        return pd.DataFrame({"n_train": splits.n_candidates[:n_folds]})
+    counts = []
+    for fold in progress(range(n_folds), "Counting rows"):
+        test = splits.test(fold)
+        candidates = splits.candidates(test)
+        drops = splits.clearance.drops(fold, test)
+        kept = candidates & ~np.logical_or.reduce(list(drops.values()))
+        masks = {"train": kept} | {
+            cause: candidates & drop for cause, drop in drops.items()
+        }
+        counts.append({f"n_{name}": np.count_nonzero(mask) for name, mask in masks.items()})
+    return pd.DataFrame(counts)

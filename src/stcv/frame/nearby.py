@@ -1,0 +1,153 @@
+"""Which sites lie within a distance of others, edge to edge and limits included."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from stcv.frame.edges import Edges
+from stcv.frame.sites import Sites
+from stcv.frame.types import Floats, Ints, Mask
+
+# Keeps a site at exactly the limit inside it, despite rounding.
+LIMIT_INCLUDED = 1 + 1e-9
+MAX_CELLS_PER_SIDE = 512
+
+
+class Nearby(ABC):
+    """Searches for the sites within one fixed distance of others."""
+
+    def __init__(self, sites: Sites, distance: float) -> None:
+        self.sites = sites
+        self.distance = distance * LIMIT_INCLUDED
+        self.owners = sites.codes[sites.part_rows]
+
+    @staticmethod
+    def of(sites: Sites, distance: float) -> "Nearby":
+        """Choose the search that suits the geometry."""
+        return (_NearPoints if sites.all_points else _NearShapes)(sites, distance)
+
+    @abstractmethod
+    def around(self, sources: Ints) -> Mask:
+        """Mark the sites within the distance of any of the sites `sources`."""
+
+    def within_groups(
+        self, sources: Ints, source_groups: Ints, targets: Ints, target_groups: Ints
+    ) -> Mask:
+        """Mark the `targets` within the distance of a source of their own group."""
+        found = np.zeros(len(targets), dtype=bool)
+        members = pd.Series(sources).groupby(source_groups).indices
+        for group, asked in pd.Series(targets).groupby(target_groups).indices.items():
+            if group in members:
+                found[asked] = self.around(sources[members[group]])[targets[asked]]
+        return found
+
+    def most_rows(self) -> Ints:
+        """Bound, cheaply, the number of rows within the distance of each site."""
+        return np.full(len(self.sites), len(self.sites.codes))
+
+    def _mark(self, sites: Ints) -> Mask:
+        marked = np.zeros(len(self.sites), dtype=bool)
+        marked[sites] = True
+        return marked
+
+
+class _NearPoints(Nearby):
+    """A KD-tree search, after a coarse grid has ruled out most of the points."""
+
+    def __init__(self, sites: Sites, distance: float) -> None:
+        super().__init__(sites, distance)
+        space = sites.space
+        self.one_part_each = len(self.owners) == len(sites)
+        self.points = space.embed(sites.own_xy.take(sites.part_rows, axis=0))
+        self.axes = np.ascontiguousarray(self.points.T)
+        stretch = space.stretch(self.points, distance) if space.on_globe else 1.0
+        chords = space.to_chord(self.distance * stretch)
+        self.chords = np.broadcast_to(chords, len(self.points))
+        self.squared_chords = np.square(chords)
+        self.widest = float(np.max(chords)) * LIMIT_INCLUDED + 1e-100
+        self.cells, self.grid_shape = _grid(self.axes, self.widest)
+
+    def around(self, sources: Ints) -> Mask:
+        if len(sources) == 1 and self.one_part_each:
+            offsets = self.axes - self.axes[:, sources[0], None]
+            return np.einsum("ij,ij->j", offsets, offsets) <= self.squared_chords
+        marked = self._mark(sources)
+        inside = marked if self.one_part_each else marked[self.owners]
+        inner = np.flatnonzero(inside)
+        outer = np.flatnonzero(self._cells_around(inner).take(self.cells) & ~inside)
+        inner = inner[self._cells_around(outer).take(self.cells.take(inner))]
+        close = self._close(self.points.take(inner, 0), self.points.take(outer, 0), outer)
+        marked[self.owners[outer[close]]] = True
+        return marked
+
+    def within_groups(
+        self, sources: Ints, source_groups: Ints, targets: Ints, target_groups: Ints
+    ) -> Mask:
+        if not self.one_part_each:
+            return super().within_groups(sources, source_groups, targets, target_groups)
+        # An extra axis keeps the groups out of each other's reach in one tree.
+        apart = 2 * self.widest + 1
+        return self._close(
+            np.column_stack([self.points[sources], source_groups * apart]),
+            np.column_stack([self.points[targets], target_groups * apart]),
+            targets,
+        )
+
+    def most_rows(self) -> Ints:
+        rows = self.sites.counts[self.owners]
+        per_cell = np.bincount(self.cells, rows, np.prod(self.grid_shape))
+        nearby = _spread(per_cell.reshape(self.grid_shape)).take(self.cells)
+        return np.bincount(self.owners, nearby).astype(np.int64)
+
+    def _close(self, sources: Floats, targets: Floats, target_parts: Ints) -> Mask:
+        tree = KDTree(sources, balanced_tree=False, compact_nodes=False)
+        chords = tree.query(targets, distance_upper_bound=self.widest)[0]
+        return chords <= self.chords[target_parts]
+
+    def _cells_around(self, parts: Ints) -> Mask:
+        occupied = np.zeros(self.grid_shape, dtype=bool)
+        occupied.ravel()[self.cells.take(parts)] = True
+        return _spread(occupied)
+
+
+class _NearShapes(Nearby):
+    """An R-tree search in the plane; on the globe, a search along the edges."""
+
+    def __init__(self, sites: Sites, distance: float) -> None:
+        super().__init__(sites, distance)
+        self.parts = sites.row_geometry[sites.part_rows]
+        self.tree = shapely.STRtree(self.parts)
+        on_globe = sites.space.on_globe
+        self.edges = Edges.of(self.parts, self.owners, sites.space) if on_globe else None
+
+    def around(self, sources: Ints) -> Mask:
+        source = self._mark(sources)
+        in_plane = self.distance / self.sites.space.unit if self.edges is None else 0
+        pairs = self.tree.query(self.parts[source[self.owners]], "dwithin", in_plane)
+        marked = source | self._mark(self.owners[pairs[1]])
+        if self.edges is not None and self.distance:
+            self.edges.mark_within(self.distance, source, marked)
+        return marked
+
+
+def _grid(axes: Floats, least_size: float) -> tuple[Ints, tuple[int, int]]:
+    """Lay cells over the two widest axes; dropping the third only shrinks distances."""
+    lows, widths = axes.min(axis=1), np.ptp(axes, axis=1)
+    per_side = min(MAX_CELLS_PER_SIDE, np.sqrt(axes.shape[1]))
+    size = max(least_size, widths.max() / per_side)
+    i, j = (((axes[a] - lows[a]) / size).astype(np.intp) for a in np.argsort(widths)[-2:])
+    shape = int(i.max()) + 1, int(j.max()) + 1
+    return i * shape[1] + j, shape
+
+
+def _spread(grid: np.ndarray) -> np.ndarray:
+    """Add to each cell its eight neighbours."""
+    for _ in range(2):
+        total = grid.copy()
+        total[1:] += grid[:-1]
+        total[:-1] += grid[1:]
+        grid = total.T
+    return grid.ravel()

@@ -1,0 +1,102 @@
+"""`inner` and `holdout`: the same design on fewer rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+from tests.frames import lattice, panel, points
+
+BUFFER, GAP = {"buffer": 10}, {"gap": "2D"}
+DESIGNS = [
+    ("lolo", {"n_folds": 12, **BUFFER}),
+    ("lblo", BUFFER),
+    ("lblo", {"blocks": "block", "n_folds": 8, **BUFFER}),
+    ("lbto", GAP),
+    ("lblto", {"n_folds": (4, 3), **BUFFER, **GAP}),
+    ("forward", {"n_folds": 2, **GAP}),
+    ("forward", {"n_folds": (4, 2), "horizon": "4D", **BUFFER, **GAP}),
+    ("predefined", {"labels": "block", **BUFFER}),
+]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rows = panel(lattice(12, 10), 60).sample(frac=1, random_state=0)
+    return rows.assign(block=rows["station"] // 18).set_axis(
+        [f"r{i}" for i in range(len(rows))]
+    )
+
+
+def assert_apart(train, test, scheme, options):
+    assert len(train)
+    assert not set(train.index) & set(test.index)
+    if "buffer" in options:
+        xy = [part.get_coordinates().drop_duplicates() for part in (train, test)]
+        assert cdist(*xy).min() > 10
+    if "gap" in options:
+        days = [part["date"].dt.day_of_year.unique()[:, None] for part in (train, test)]
+        assert cdist(*days).min() > 2
+    if scheme == "forward":
+        assert train["date"].max() < test["date"].min()
+    if "block" in options.values():
+        assert not set(train["block"]) & set(test["block"])
+
+
+@pytest.mark.parametrize(("scheme", "options"), DESIGNS)
+def test_inner_folds_keep_the_design(frame, scheme, options):
+    folds = frame.stcv.folds(scheme, **options)
+    subset = frame.iloc[list(folds)[-1][0][::-1]]
+    splits = list(folds.inner().split(subset))
+    assert len(splits) == folds.inner().get_n_splits(subset) > 1
+    for train, test in splits:
+        assert_apart(subset.iloc[train], subset.iloc[test], scheme, options)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "options"), [*DESIGNS[1:], ("random", {}), ("lolo", {})]
+)
+@pytest.mark.parametrize("size", [0.1, 0.25])
+def test_a_holdout_keeps_the_design(frame, scheme, options, size):
+    train, test = frame.stcv.folds(scheme, **options).holdout(size)
+    assert_apart(train, test, scheme, options)
+    assert len(test) / len(frame) == pytest.approx(size, abs=0.035)
+
+
+def test_a_search_inside_cross_val_score():
+    rows = points(lattice(5)[:24], block=np.arange(24) // 4, a=np.arange(24.0))
+    folds = rows.stcv.folds("lblo", blocks="block")
+    seen = []
+
+    class Spy(Ridge):
+        def fit(self, X, y):
+            seen.append(X["a"].to_numpy() // 4)
+            return super().fit(X, y)
+
+    search = GridSearchCV(Spy(), {"alpha": [1]}, cv=folds.inner())
+    cross_val_score(search, rows[["a"]], rows["a"], cv=folds, error_score="raise")
+    for outer, fits in enumerate(zip(*[iter(seen)] * 6, strict=True)):
+        assert [len(blocks) for blocks in fits] == [16] * 5 + [20]
+        for blocks in fits:
+            assert outer not in blocks
+            assert set(pd.Series(blocks).value_counts()) == {4}
+
+
+def test_inner_skips_unused_rows_and_takes_a_number():
+    rows = points(lattice(4), v=[np.nan] * 2 + [1] * 14)
+    inner = rows.stcv.folds("lolo", dropna="v").inner(n_folds=3)
+    splits = list(inner.split(np.zeros((8, 1)), rows["v"][:8]))
+    assert [sorted([*train, *test]) for train, test in splits] == [[2, 3, 4, 5, 6, 7]] * 3
+
+
+def test_inner_never_guesses_by_position(frame):
+    inner = frame.stcv.folds("lblo").inner()
+    for X, message in [
+        (np.zeros((9, 1)), "plain arrays"),
+        (frame[:9].reset_index(), "frame lacks"),
+        (frame.iloc[[0, 0]], "repeats labels"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            inner.split(X)

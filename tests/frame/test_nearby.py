@@ -1,0 +1,63 @@
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+from pyproj import Geod
+
+from stcv.frame import Sites
+from stcv.frame.nearby import Nearby
+from tests.frames import points
+
+GEOD = Geod(ellps="WGS84")
+
+
+def geodesic(a, b):
+    """The least distance on the ellipsoid between two sets of coordinates."""
+    i, j = np.indices((len(a), len(b))).reshape(2, -1)
+    return GEOD.inv(*a[i].T, *b[j].T)[2].min()
+
+
+def assert_safe_and_tight(found, distances, limit):
+    assert found[distances <= limit].all()
+    assert not found[distances > 1.01 * limit].any()
+    assert 0 < found.sum() < len(found)
+
+
+@pytest.mark.parametrize("centre", [(0, 0), (180, 45), (20, 89.9), (-60, -70)])
+@pytest.mark.parametrize("limit", [500, 2e5, 4e6])
+def test_points_on_the_globe(centre, limit):
+    rng = np.random.default_rng(0)
+    lengths = limit * rng.uniform(0.985, 1.02, 500)
+    lon, lat, _ = GEOD.fwd(*np.tile(centre, (500, 1)).T, rng.uniform(0, 360, 500), lengths)
+    sites = Sites(points([centre, *zip(lon, lat, strict=True)], 4326))
+    nearby = Nearby.of(sites, limit)
+    for sources in (sites.codes[:1], sites.codes[[0, 0]]):
+        assert_safe_and_tight(nearby.around(sources)[sites.codes[1:]], lengths, limit)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (178.5, 60)])
+@pytest.mark.parametrize("crs", [4326, 3857])
+def test_shapes_on_the_globe(corner, crs):
+    rng = np.random.default_rng(1)
+    lows = np.array(corner) + rng.uniform(0, 3, (25, 2))
+    lows[:, 0] = np.where(lows[:, 0] > 179.5, lows[:, 0] - 359.5, lows[:, 0])
+    shapes = shapely.box(*lows.T, *(lows + rng.uniform(0.1, 0.4, (25, 2))).T)
+    shapes[::5] = shapely.boundary(shapes[::5])
+    shapes[1::5] = shapely.centroid(shapes[1::5])
+    outlines = [shapely.get_coordinates(s) for s in shapely.segmentize(shapes, 0.02)]
+    distances = np.array([geodesic(outlines[2], outline) for outline in outlines])
+    sites = Sites(gpd.GeoSeries(shapes, crs=4326).to_crs(crs))
+    for limit in np.sort(distances)[[6, 12]] * 1.001:
+        found = Nearby.of(sites, limit).around(sites.codes[2:3])[sites.codes]
+        if sites.space.on_globe:
+            assert_safe_and_tight(found, distances, limit)
+        else:
+            plane = shapely.distance(sites.row_geometry[2], sites.row_geometry)
+            np.testing.assert_array_equal(found, plane <= limit)
+
+
+def test_a_shape_inside_another_is_at_no_distance():
+    shapes = [shapely.box(0, 0, 20, 20), shapely.Point(10, 9), shapely.Point(30, 9)]
+    sites = Sites(gpd.GeoSeries(shapes, crs=4326))
+    found = Nearby.of(sites, 10).around(sites.codes[1:2])
+    assert found[sites.codes].tolist() == [True, True, False]
