@@ -1,0 +1,132 @@
+"""The classes of distance and of time lag that pairs are sorted into."""
+
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+
+from stcv.diagnostics.observations import Observations
+from stcv.frame import Distance, Floats, Space, Times, count, counted, refuse_unused
+
+MAX_BINS = 1000
+# The pairs furthest apart are few and come from the rim, so default bins stop short.
+DEFAULT_REACH = 1 / 3
+
+
+class Axis(NamedTuple):
+    """What distances or time lags are measured in, and how to write one for a reader."""
+
+    unit: str
+    describe: Callable[[float], str]
+
+    @classmethod
+    def of(cls, measure: Space | Times) -> Self:
+        """Return the axis of distances, or of time lags."""
+        if isinstance(measure, Space):
+            return cls("coordinates" if measure.crs is None else "metres", measure.describe)
+        return cls("numbers" if measure.is_numeric else "days", measure.describe)
+
+
+class Lags(NamedTuple):
+    """Time lags: their labels, their lengths, and how far a pair may be off one."""
+
+    labels: pd.Index
+    lengths: Floats
+    tolerance: float
+
+
+def diameter(points: Floats) -> float:
+    """Return the longest distance between points, to within a few per cent."""
+    directions = np.random.default_rng(0).normal(size=(24, points.shape[1]))
+    ends = [end(points @ way) for way in directions for end in (np.argmin, np.argmax)]
+    return float(pdist(points[ends]).max())
+
+
+def read_edges(
+    bins: Any, max_distance: Distance | None, data: Observations, fewest: int
+) -> Floats:
+    """Return the edges of distance bins, from a count of at least `fewest`, or edges."""
+    space = data.sites.space
+    if _is_list(bins):
+        refuse_unused("A list of bins=", max_distance=max_distance)
+        edges = np.array([space.distance(edge, "bins") for edge in bins])
+        if not fewest < len(edges) <= MAX_BINS or (np.diff(edges) <= 0).any():
+            raise ValueError(
+                f"The {counted(len(edges), 'edge')} of bins= must rise, and number 2 to "
+                f"{MAX_BINS:,}, as in ['0 km', '50 km', '100 km']."
+            )
+        return edges
+    number = _limited(count(bins, "bins", fewest), "bins")
+    if not number:
+        refuse_unused("bins=0", max_distance=max_distance)
+        return np.zeros(1)
+    if max_distance is None:
+        reach = DEFAULT_REACH * space.to_ground(diameter(data.site_points))
+        return np.linspace(0, reach, number + 1 if reach else 1)
+    if not (reach := space.distance(max_distance, "max_distance")):
+        raise ValueError(f"max_distance={max_distance!r} must be above zero.")
+    return np.linspace(0, reach, number + 1)
+
+
+def read_lags(lags: Any, times: Times | None) -> Lags:
+    """Read a number of lags to follow lag 0, or a list of time steps or durations."""
+    is_count = isinstance(lags, Integral)
+    if is_count:
+        wanted = list(range(_limited(count(lags, "lags", 0), "lags") + 1))
+    else:
+        wanted = list(lags) if _is_list(lags) else [lags]
+        _limited(len(wanted), "lags")
+    in_steps = all(isinstance(lag, Integral) for lag in wanted)
+    if in_steps and not any(wanted):
+        return Lags(pd.Index([0]), np.zeros(1), 0.0)
+    if times is None:
+        raise ValueError(f"lags={lags!r} needs times. Name the time column with time=.")
+
+    step = time_step(times)
+    if is_count or (in_steps and not times.is_numeric):
+        steps = np.unique([count(lag, "lags", 0) for lag in wanted])
+        lengths = steps * (step or DEFAULT_REACH * np.ptp(times.values) / steps[-1])
+        labels = steps if step and not times.is_numeric else None
+    else:
+        lengths = np.unique(
+            [0 if lag == 0 else times.duration(lag, "lags") for lag in wanted]
+        )
+        labels = None
+    if labels is None:
+        labels = [times.argument(length) for length in lengths]
+    if step is None:
+        spacing = np.diff(np.union1d(0, lengths))
+        return Lags(pd.Index(labels), lengths, spacing.min() / 2 if len(spacing) else 0.0)
+    if not _are_whole(lengths / step):
+        raise ValueError(
+            f"lags={lags!r} must be whole multiples of the time step, which is "
+            f"{times.describe(step)}. Pass a count, such as lags=5."
+        )
+    return Lags(pd.Index(labels), lengths, step / 2)
+
+
+def time_step(times: Times) -> float | None:
+    """Return the step of evenly spaced times, some perhaps absent; else None."""
+    gaps = np.diff(times.values)
+    if not len(gaps):
+        return None
+    # Months, years and the days when clocks change are a little uneven.
+    step = float(gaps[gaps < 1.2 * gaps.min()].mean())
+    return step if np.median(gaps) < 4 * step and _are_whole(gaps / step) else None
+
+
+def _are_whole(steps: Floats) -> bool:
+    return bool((np.abs(steps - steps.round()) < 0.1 + 0.02 * steps).all())
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _limited(number: int, name: str) -> int:
+    if number > MAX_BINS:
+        raise ValueError(f"{name}= asks for {number:,} classes. Use at most {MAX_BINS:,}.")
+    return number

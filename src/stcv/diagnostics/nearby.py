@@ -1,0 +1,74 @@
+"""Pairs of points within reach of each other, without an n-by-n matrix."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from stcv.diagnostics.observations import batches
+from stcv.frame import Floats, Ints
+
+TILE = 64
+PROBES = 4000
+
+
+def count_pairs(points: Floats, reach: float) -> float:
+    """Estimate the number of pairs within `reach`, from a few thousand points."""
+    n = len(points)
+    size = min(n, max(PROBES, n // 50))
+    tree = KDTree(points[np.random.default_rng(0).choice(n, size, replace=False)])
+    return (tree.count_neighbors(tree, reach) - size) / 2 * (n / size) ** 2
+
+
+def thinned(
+    points: Floats, reach: float, max_pairs: float, rng: np.random.Generator
+) -> Ints:
+    """Choose points at random, as many as leave about `max_pairs` within `reach`.
+
+    Every pair has the same chance to be kept.
+    """
+    n = len(points)
+    pairs = count_pairs(points, reach) if n * (n - 1) / 2 > max_pairs else 0
+    if pairs <= max_pairs:
+        return np.arange(n)
+    return np.sort(
+        rng.choice(n, max(int(n * np.sqrt(max_pairs / pairs)), 2), replace=False)
+    )
+
+
+def tiles(
+    points: Floats, reach: float, shift: Floats | None = None
+) -> Iterator[tuple[Ints, Ints]]:
+    """Yield small groups of points, each with all that may be within `reach` of it.
+
+    With `shift`, the reach is counted from the group moved by that much. Without,
+    two groups meet only once, and a group does not meet itself. The nearest
+    partners come first.
+    """
+    tree = KDTree(points, leafsize=TILE)
+    done = np.zeros(len(points), dtype=bool)
+    for leaf in _leaves(tree.tree):
+        own = points[leaf] if shift is None else points[leaf] + shift
+        low, high = own.min(axis=0), own.max(axis=0)
+        slack = 1e-9 * (reach + np.abs(own).max())
+        radius = reach + np.linalg.norm(high - low) / 2 + slack
+        found = tree.query_ball_point((low + high) / 2, radius, return_sorted=False)
+        near = np.fromiter(found, np.intp, len(found))
+        near = near[~done[near]]
+        ends = zip(points.take(near, axis=0).T, low, high, strict=True)
+        gaps = np.sqrt(
+            sum((x - x.clip(lowest, highest)) ** 2 for x, lowest, highest in ends)
+        )
+        near = near[np.argsort(gaps)[: np.count_nonzero(gaps <= reach + slack)]]
+        # A leaf of coincident points can be of any size.
+        for part in batches(len(leaf), TILE):
+            done[leaf[part]] = shift is None
+            yield leaf[part], near[~done[near]]
+
+
+def _leaves(node: KDTree.node) -> Iterator[Ints]:
+    if isinstance(node, KDTree.leafnode):
+        yield node.idx
+    else:
+        yield from _leaves(node.less)
+        yield from _leaves(node.greater)

@@ -1,0 +1,206 @@
+"""Sums over the pairs of values in each class of time lag and distance.
+
+For each lag and bin there are four: of 1, of the distance, of the squared difference
+(or the root of its size, if robust) and of the product. Bin 0 is distance 0.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from stcv.diagnostics.bins import Lags, diameter
+from stcv.diagnostics.nearby import thinned, tiles
+from stcv.diagnostics.observations import Observations, batches
+from stcv.frame import Floats, Ints, Space
+from stcv.progress import progress
+
+# Partners taken at a time, so that a tile's matrices stay in the processor's cache.
+WIDTH = 512
+LANES = 8
+# A panel is held as full matrices if at least one cell in this many has a value.
+MAX_SPARSITY = 10
+# In a matrix product, this many times of a pair of sites cost as much as one pair.
+TIMES_PER_PAIR = 40
+
+# Given a tile, its partners and their distances, the four matrices to be summed.
+Terms = Callable[[Ints, Ints, Floats], tuple[Floats | None, Floats, Floats, Floats]]
+
+
+def pair_sums(
+    data: Observations,
+    edges: Floats,
+    lags: Lags,
+    robust: bool,
+    max_pairs: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, float]:
+    """Return the sums, as lag by sum by bin, and the share of the data that was used."""
+    cells = data.n_times * len(data.sites)
+    is_panel = len(data) > len(data.sites) and cells <= MAX_SPARSITY * len(data)
+    method = _by_site if is_panel and not robust else partial(_by_row, robust=robust)
+    each_lag = method(data, edges, lags, max_pairs, rng)
+    sums, shares = zip(*progress(each_lag, "Lags", len(lags.lengths)), strict=True)
+    return np.array(sums), min(shares)
+
+
+def _by_site(
+    data: Observations, edges: Floats, lags: Lags, max_pairs: int, rng: np.random.Generator
+) -> Iterator[tuple[Floats, float]]:
+    """Sum over all the times of each pair of sites at once, by matrix products."""
+    space, shape = data.sites.space, (len(data.sites), data.n_times)
+    reach = space.to_chord(edges[-1])
+    kept = thinned(
+        data.sites.points, reach, max_pairs / (1 + shape[1] / TIMES_PER_PAIR), rng
+    )
+    points, z = data.sites.points[kept], data.values - data.values.mean()
+    cell = data.site * shape[1] + data.time
+    # The count, the sum and the sum of squares at each site and time.
+    cells = np.empty((3, len(kept), shape[1]))
+    for power in range(3):
+        cells[power] = np.bincount(cell, z**power, np.prod(shape)).reshape(shape)[kept]
+    for lag in lags.lengths:
+        later = _sum_ahead(cells, _clock(data), lag, lags.tolerance) if lag else None
+        terms = partial(_site_terms, cells, later)
+        sums = _sum_tiles(_each_pair_once(points, reach), terms, points, space, edges)
+        if not lag:
+            sums[:, 0] -= _with_itself(cells[0].sum(), cells[2].sum())
+        yield sums, len(kept) / shape[0]
+
+
+def _sum_ahead(cells: Floats, clock: Floats, lag: float, tolerance: float) -> Floats:
+    """For each time, add up the times that are `lag` later."""
+    start, stop = (
+        clock.searchsorted(clock + lag + e, "right") for e in (-tolerance, tolerance)
+    )
+    if (stop - start).max() <= 1:
+        later = cells.take(start, axis=2, mode="clip")
+        later[..., stop == start] = 0
+        return later
+    running = np.zeros((*cells.shape[:2], len(clock) + 1))
+    np.cumsum(cells, axis=2, out=running[..., 1:])
+    return running.take(stop, axis=2) - running.take(start, axis=2)
+
+
+def _site_terms(
+    cells: Floats, later: Floats | None, tile: Ints, partners: Ints, distance: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    number = squares = product = np.zeros(distance.shape)
+    for ours, theirs in (
+        [(cells, cells)] if later is None else [(cells, later), (later, cells)]
+    ):
+        left, right = ours[:, tile], theirs[:, partners]
+        number = number + left[0] @ right[0].T
+        product = product + left[1] @ right[1].T
+        squares = squares + left[2] @ right[0].T + left[0] @ right[2].T
+    return number, number * distance, squares - 2 * product, product
+
+
+def _by_row(
+    data: Observations,
+    edges: Floats,
+    lags: Lags,
+    max_pairs: int,
+    rng: np.random.Generator,
+    robust: bool,
+) -> Iterator[tuple[Floats, float]]:
+    """Sum over pairs of rows, found by a search in space and time together."""
+    space, points = data.sites.space, data.sites.points[data.site]
+    z, clock = data.values - data.values.mean(), _clock(data)[data.time]
+    extent = diameter(data.site_points) or 1.0
+    reach = float(np.clip(space.to_chord(edges[-1]), 1e-6 * extent, 2 * extent))
+    for lag in lags.lengths:
+        # Time is scaled so that a ball holds a lag's pairs and not many others.
+        speed = reach / lags.tolerance if lag else 0
+        height = clock * speed if lag else data.time * 3 * extent
+        spots, radius = np.column_stack([points, height]), reach * (2**0.5 if lag else 1)
+        kept = thinned(spots, radius, max_pairs, rng)
+        window = (lag - lags.tolerance, lag + lags.tolerance) if lag else None
+        terms = partial(_row_terms, z[kept], clock[kept], window, robust)
+        if lag:
+            shift = np.append(np.zeros(points.shape[1]), lag * speed)
+            blocks = ((*pair, 1.0) for pair in tiles(spots[kept], radius, shift))
+            sums = _sum_tiles(blocks, terms, points[kept], space, edges)
+        else:
+            blocks = _each_pair_once(spots[kept], radius)
+            sums = _sum_tiles(blocks, terms, points[kept], space, edges)
+            sums[:, 0] -= _with_itself(len(kept), z[kept] @ z[kept])
+        yield sums, len(kept) / len(z)
+
+
+def _row_terms(
+    z: Floats,
+    clock: Floats,
+    window: tuple[float, float] | None,
+    robust: bool,
+    tile: Ints,
+    partners: Ints,
+    distance: Floats,
+) -> tuple[Floats | None, Floats, Floats, Floats]:
+    ours, theirs = z[tile, None], z[partners]
+    spread = (
+        np.sqrt(np.abs(ours - theirs))
+        if robust
+        else cdist(ours, theirs[:, None], "sqeuclidean")
+    )
+    product = np.dot(ours, theirs[None])
+    if window is None and clock[0] == clock[-1]:
+        return None, distance, spread, product
+    early, late = clock[tile, None], clock[partners]
+    if window is None:
+        number = (late == early).astype(float)
+    else:
+        number = ((late > early + window[0]) & (late <= early + window[1])).astype(float)
+    return number, number * distance, number * spread, number * product
+
+
+def _each_pair_once(points: Floats, reach: float) -> Iterator[tuple[Ints, Ints, float]]:
+    """Yield tiles, partners and weights. Within a tile, a pair occurs in both orders."""
+    for tile, partners in tiles(points, reach):
+        yield tile, tile, 0.5
+        yield tile, partners, 1.0
+
+
+def _with_itself(number: float, squares: float) -> Floats:
+    """Return what `_each_pair_once` adds by pairing each value with itself."""
+    return np.array([number, 0, 0, squares]) / 2
+
+
+def _sum_tiles(
+    blocks: Iterable[tuple[Ints, Ints, float]],
+    terms: Terms,
+    points: Floats,
+    space: Space,
+    edges: Floats,
+) -> Floats:
+    limits = np.append(0, edges)
+    # Adding to one total again and again stalls the processor, so each bin has several.
+    sums = np.zeros((4, LANES * (len(limits) + 1)))
+    lanes = np.arange(WIDTH) % LANES * (len(limits) + 1)
+    for tile, near, weight in blocks:
+        for part in batches(len(near), WIDTH):
+            partners = near[part]
+            distance = space.to_ground(cdist(points[tile], points[partners]))
+            slots = _find_bins(distance, limits)
+            slots += lanes[: len(partners)]
+            for total, term in zip(sums, terms(tile, partners, distance), strict=True):
+                flat = None if term is None else term.ravel()
+                total += weight * np.bincount(slots.ravel(), flat, len(total))
+    # Drop what lies between 0 and the first edge, and beyond the last.
+    return np.delete(sums.reshape(4, LANES, -1).sum(axis=1), [1, -1], axis=1)
+
+
+def _find_bins(distance: Floats, limits: Floats) -> Ints:
+    """Do what `searchsorted` does, faster, as a tile's distances span few limits."""
+    first, last = limits.searchsorted([distance.min(), distance.max()])
+    if last - first > 32:
+        return limits.searchsorted(distance)
+    passed = np.zeros(distance.shape, np.uint8)
+    for limit in limits[first:last]:
+        passed += (distance > limit).view(np.uint8)
+    return np.add(passed, first, dtype=np.intp)
+
+
+def _clock(data: Observations) -> Floats:
+    return np.zeros(1) if data.times is None else data.times.values - data.times.values[0]

@@ -1,0 +1,240 @@
+"""How far dependence reaches along one axis: through space, or through time.
+
+Values come in groups that repeat the same experiment: the times of a panel for
+space, and its sites for time. Each group has a mean of its own.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import binary_dilation
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
+from scipy.special import logsumexp, stdtr
+
+from stcv.diagnostics.bins import diameter
+from stcv.diagnostics.correlations import exponential, gaussian, matern, spherical
+from stcv.diagnostics.likelihood import Likelihood
+from stcv.diagnostics.observations import centred
+from stcv.diagnostics.variogram_fit import Correlation, practical_scale
+from stcv.frame import Floats, Ints
+
+FEWEST_POSITIONS = 8
+SAMPLE = 2400
+SMALLEST_SAMPLED_GROUP = 120
+SIGNIFICANCE = 0.005
+
+
+def two_scales(y: Floats) -> Floats:
+    """Return a mix of long and short dependence, as real data often have."""
+    return (exponential(y) + exponential(8 * y)) / 2
+
+
+# Each shape's prior odds in space and in time, where memory mostly decays exponentially.
+SHAPES: dict[Correlation, tuple[float, float]] = {
+    exponential: (2, 12),
+    two_scales: (0.5, 1),
+    spherical: (1, 1),
+    partial(matern, nu=1.5): (0.5, 1),
+    partial(matern, nu=2.5): (0.5, 1),
+    gaussian: (1, 2),
+}
+NUGGETS = [
+    1e-6,
+    1e-4,
+    0.002,
+    0.01,
+    0.03,
+    0.07,
+    0.13,
+    0.2,
+    0.3,
+    0.4,
+    0.5,
+    0.62,
+    0.75,
+    0.87,
+    0.95,
+]
+LOG_RANGE_STEP = 0.2
+# Shares of the extent. Ranges are log-uniform a priori, and rarer beyond the first.
+USUAL_RANGE, LONGEST_RANGE = 0.4, 0.55
+# A linear trend needs these log odds, and this variance beside the dependent variance.
+TREND_EVIDENCE, TREND_SIZE = 2.5, 0.2
+
+
+class Field(NamedTuple):
+    """Values, each at one of the `points` and in one group."""
+
+    points: Floats
+    position: Ints
+    group: Ints
+    values: Floats
+
+    def take(self, rows: Ints) -> Self:
+        """Keep some values, and number their groups from 0."""
+        group = np.unique(self.group[rows], return_inverse=True)[1]
+        return self._replace(
+            position=self.position[rows], group=group, values=self.values[rows]
+        )
+
+    def variogram(self, longest: float) -> pd.DataFrame:
+        """Return `h`, `gamma` and `pairs` within groups, in 15 bins up to `longest`."""
+        h, squares = pdist(self.points[self.position]), pdist(self.values[:, None]) ** 2
+        used = (pdist(self.group[:, None]) == 0) & (h <= longest)
+        pairs = pd.DataFrame({"h": h[used], "gamma": squares[used] / 2})
+        bins = pairs.groupby(np.ceil(pairs["h"] / longest * 15))
+        return bins.mean().assign(pairs=bins.size())
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What was found. A "range" has a length, and a dependent share of the variance."""
+
+    kind: Literal["too few", "constant", "independent", "trend", "range"]
+    sample: Field | None = None
+    length: float = np.nan
+    share: float = np.nan
+
+
+def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
+    """Measure the practical range in the grouping that shows dependence most clearly."""
+    fields = [
+        _some_groups(field, rng)
+        for field in fields
+        if np.bincount(field.group).max() >= FEWEST_POSITIONS
+    ]
+    if not fields:
+        return Reach("too few")
+    fields = [field for field in fields if field.values.any()]
+    if not fields:
+        return Reach("constant")
+    samples = [_thin(field, rng) for field in fields]
+    chances = [_chance_if_independent(sample) for sample in samples]
+    best = int(np.argmin(chances))
+    if chances[best] * len(chances) > SIGNIFICANCE:
+        return Reach("independent", samples[best])
+    return _estimate(samples[best], _copies(fields[best]))
+
+
+def _some_groups(field: Field, rng: np.random.Generator) -> Field:
+    """Keep enough of the larger groups to fill the sample; centre them."""
+    sizes = np.bincount(field.group)
+    errors = centred(field.values, field.group)
+    energy, size = (np.bincount(field.group, v * v) for v in (errors, field.values))
+    varied = energy > 1e-24 * size
+    if not varied.any():
+        return field._replace(values=np.zeros(len(errors)))
+    # Drawn without replacement, with chances in proportion to size.
+    order = np.argsort(rng.exponential(size=len(sizes)) / np.maximum(sizes, 1))
+    order = order[varied[order]]
+    filled = np.minimum(sizes[order], SMALLEST_SAMPLED_GROUP).cumsum()
+    chosen = order[: filled.searchsorted(SAMPLE) + 1]
+    field = field._replace(values=errors).take(np.flatnonzero(np.isin(field.group, chosen)))
+    # A few gross errors would pass for a large nugget, and hide the dependence.
+    low, high = np.quantile(field.values, [0.05, 0.95])
+    values = (
+        field.values.clip(2 * low - high, 2 * high - low) if high > low else field.values
+    )
+    return field._replace(values=values)
+
+
+def _thin(field: Field, rng: np.random.Generator) -> Field:
+    """Sample large groups in small clumps, which keeps near pairs as well as far ones."""
+    limit = max(SAMPLE // (field.group.max() + 1), SMALLEST_SAMPLED_GROUP)
+    kept = []
+    for group in range(field.group.max() + 1):
+        rows = np.flatnonzero(field.group == group)
+        if len(rows) > limit:
+            # Neighbours in a tree's order are mostly neighbours on the ground.
+            rows = rows[KDTree(field.points[field.position[rows]], leafsize=2).indices]
+            stride = 3 * len(rows) / limit
+            hops = stride ** rng.random((limit // 3, 3)) / 2 + 0.5
+            places = stride * np.arange(limit // 3)[:, None] + hops.cumsum(axis=1) - 1
+            rows = np.unique(rows.take(places.astype(int), mode="wrap"))
+        kept.append(rows)
+    return field.take(np.concatenate(kept))
+
+
+def _chance_if_independent(field: Field) -> float:
+    """Test whether the products of neighbouring values are positive.
+
+    Groups may be near copies of each other, so each pair of positions counts as one
+    piece of evidence, however many groups it occurs in.
+    """
+    n, points = len(field.values), field.points[field.position]
+    z, sizes = centred(field.values, field.group), np.bincount(field.group)
+    # Removing a group's mean makes its products negative by this much, on average.
+    bias = np.bincount(field.group, z * z) / np.maximum(sizes * (sizes - 1), 1)
+    apart = np.column_stack([points, field.group * 3 * (diameter(points) or 1)])
+    nearest = KDTree(apart).query(apart, min(9, n))[1]
+    chances = []
+    for k in (2, 8):
+        ends = np.arange(n)[:, None], nearest[:, : k + 1]
+        first, second = np.divmod(np.unique(np.minimum(*ends) * n + np.maximum(*ends)), n)
+        real = (first != second) & (field.group[first] == field.group[second])
+        first, second = first[real], second[real]
+        products = z[first] * z[second] + bias[field.group[first]]
+        places = field.position[first], field.position[second]
+        keys = np.minimum(*places) * len(field.points) + np.maximum(*places)
+        totals = np.bincount(
+            np.unique(keys, return_inverse=True)[1], products - products.mean()
+        )
+        score = products.sum() / (np.linalg.norm(totals) + 1e-12 * (z @ z) + 1e-300)
+        chances.append(stdtr(max(len(totals) - 1, 1), -score) if len(totals) > 4 else 1.0)
+    return float(min(chances))
+
+
+def _copies(field: Field) -> float:
+    """Return how many of the groups it takes to say what one independent group would."""
+    totals = np.bincount(field.position, field.values)
+    return max(float(totals @ totals / (field.values @ field.values)), 1.0)
+
+
+def _estimate(field: Field, copies: float) -> Reach:
+    """Return the posterior median of the practical range, over shapes and nuggets."""
+    points = field.points[field.position]
+    extent = diameter(points)
+    points = (points - points.mean(axis=0)) / extent
+    distinct = np.unique(points, axis=0)
+    spacing = np.quantile(KDTree(distinct).query(distinct, [2])[0], 0.1)
+    logs = np.arange(np.log(max(spacing, 1e-7)), np.log(4), LOG_RANGE_STEP)
+    ranges = np.exp(logs)
+    plain, sloped, trend_size = _explore(
+        Likelihood(points, field.group, field.values / field.values.std()), ranges
+    )
+
+    odds = np.array(list(SHAPES.values()))[:, int(points.shape[1] == 1)]
+    prior = np.log(odds[:, None, None] / (1 + (ranges[:, None] / USUAL_RANGE) ** 2))
+    plain, sloped = plain + prior, sloped + prior
+    has_slope = (logsumexp(sloped) - logsumexp(plain)) / copies > TREND_EVIDENCE
+    posterior = sloped if has_slope else plain
+    posterior = np.exp(posterior - logsumexp(posterior))
+    mass = posterior.sum(axis=(0, 2))
+    length = np.exp(np.interp(0.5, mass.cumsum() - mass / 2, logs))
+    if length > LONGEST_RANGE or (
+        has_slope and np.vdot(posterior, trend_size) > TREND_SIZE
+    ):
+        return Reach("trend", field)
+    return Reach("range", field, length * extent, 1 - posterior.sum(axis=(0, 1)) @ NUGGETS)
+
+
+def _explore(likelihood: Likelihood, ranges: Floats) -> Floats:
+    """Evaluate by shape, range and nugget, spreading from where the likelihood is high."""
+    found = np.zeros((3, len(SHAPES), len(ranges), len(NUGGETS)))
+    found[:2] = -np.inf
+    for shape, correlation in enumerate(SHAPES):
+        scaled = ranges / practical_scale(correlation)
+        todo = np.zeros(found.shape[2:], dtype=bool)
+        todo[::4, len(NUGGETS) // 2] = True
+        while todo.any():
+            for i, j in np.argwhere(todo):
+                found[:, shape, i, j] = likelihood(correlation, scaled[i], NUGGETS[j])
+            high = np.zeros_like(todo)
+            for model in found[:2]:
+                high |= model[shape] >= min(model[shape].max(), model.max() - 5)
+            todo = binary_dilation(high, np.ones((3, 3))) & np.isinf(found[0, shape])
+    return found

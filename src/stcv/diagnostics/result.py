@@ -1,0 +1,57 @@
+"""What the results of all diagnostics share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stcv.frame import Floats
+from stcv.report import Report
+
+FALSE_DISCOVERY_RATE = 0.05
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diagnostic(Report):
+    """A table of statistics, and what it says.
+
+    Attributes
+    ----------
+    title : str
+        What was measured.
+    table : DataFrame
+        The statistics.
+    reading : str
+        The finding, in one line.
+    notes : tuple of str
+        What was left out, averaged or sampled on the way.
+    """
+
+    title: str
+    table: pd.DataFrame
+    reading: str
+    notes: tuple[str, ...]
+
+    def _report(self) -> tuple[str, list[str], pd.DataFrame | None]:
+        return self.title, [self.reading, *self.notes], self.table
+
+
+def adjusted(p: Floats) -> Floats:
+    """Return Benjamini and Hochberg's adjusted p-values. NaN is no test."""
+    # scipy.stats has this too, but takes longer to import than most tests take to run.
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))][::-1]
+    q = np.full(len(p), np.nan)
+    q[order] = np.minimum.accumulate(p[order] * len(order) / np.arange(len(order), 0, -1))
+    return q
+
+
+def discoveries(q: Floats, finding: str, units: str) -> str:
+    """Write a reading such as "The values are clustered at 27 of 31 times"."""
+    tested, found = np.count_nonzero(~np.isnan(q)), np.sum(q <= FALSE_DISCOVERY_RATE)
+    if tested == 1:
+        verb = "are" if found else "show no sign of being"
+        return f"The values {verb} {finding} (p = {np.nanmin(q):.2g})."
+    return (
+        f"The values are {finding} at {f'{found:,}' if found else 'none'} of {tested:,} "
+        f"{units} (false discovery rate {FALSE_DISCOVERY_RATE:.0%})."
+    )
