@@ -1,18 +1,38 @@
 """What all the models share: reading frames, and the contract with `evaluate`."""
 
-from collections.abc import Callable, Hashable
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from stcv.frame import Floats, Ints, Sites, counted, examples, read_numbers
-from stcv.models.layout import Layout
+from stcv.frame import Column, Floats, Ints, counted, examples, read_numbers
+from stcv.frame.units import parse_number
+from stcv.models.layout import Layout, Rows
+from stcv.report import Report
 
 Prediction: TypeAlias = Floats | tuple[Floats, Floats]
-LeaveOut: TypeAlias = Callable[[Ints, Ints], tuple[Floats, Floats]]
+LeaveOut: TypeAlias = Callable[[Ints, Ints], tuple[Floats, Floats | None]]
+
+
+@dataclass(repr=False)
+class Summary(Report):
+    """What a model fitted: a `title`, `notes` in plain words and a `table`."""
+
+    title: str
+    notes: list[str]
+    table: pd.DataFrame | None = None
+
+    def _report(self) -> tuple[str, list[str], pd.DataFrame | None]:
+        return self.title, self.notes, self.table
 
 
 class SpatialRegressor(RegressorMixin, BaseEstimator):
@@ -44,22 +64,77 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         """
         return None
 
-    def _learn_layout(self, X: gpd.GeoDataFrame, *, needs_time: bool = False) -> Floats:
-        """Take the measures of the training rows, and return where they are."""
-        sites = Sites(X, name="X")
-        time = self.time if self.uses_time or needs_time else False
-        self.layout_ = Layout.of(X, sites, time, required=needs_time)
-        return self.layout_.where(sites, self.layout_.times)
+    def predict(self, X: gpd.GeoDataFrame, return_std: bool = False) -> Prediction:
+        """Predict the response.
 
-    def _sites(self, X: gpd.GeoDataFrame) -> Sites:
-        """Return the sites of new rows, in the CRS of the training rows."""
+        Parameters
+        ----------
+        X : GeoDataFrame
+            Rows in any CRS, with the time and covariates that the model was fitted on.
+        return_std : bool
+            Also return the standard deviation of a new observation.
+
+        Returns
+        -------
+        array, or a pair of arrays
+            A value for each row.
+        """
         check_is_fitted(self)
-        return Sites(X, like=self.layout_.space, name="X")
+        if return_std and not self.has_distribution:
+            raise ValueError(
+                f"{type(self).__name__} has no probability model, and so no standard "
+                "deviation. Use Kriging for one."
+            )
+        mean, variance = self._predict(X, return_std)
+        return (mean, np.sqrt(np.maximum(variance, 0))) if return_std else mean
 
-    def _where(self, X: gpd.GeoDataFrame) -> Floats:
-        """Return where new rows are."""
-        sites = self._sites(X)
-        return self.layout_.where(sites, self.layout_.read_times(X))
+    @available_if(lambda self: self.has_distribution)
+    def predict_interval(self, X: gpd.GeoDataFrame, level: float = 0.9) -> pd.DataFrame:
+        """Predict with an interval that holds a new observation with chance `level`.
+
+        Returns
+        -------
+        DataFrame
+            ``prediction``, ``lower`` and ``upper``, on the index of `X`.
+        """
+        check_is_fitted(self)
+        if not 0 < parse_number(level, "level", "a number such as 0.9") < 1:
+            raise ValueError(f"level={level!r} must lie between 0 and 1, such as 0.9.")
+        columns = self._interval(X, (1 - float(level)) / 2)
+        return pd.DataFrame(
+            np.transpose(columns), X.index, ["prediction", "lower", "upper"]
+        )
+
+    def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Any]:
+        """Return the mean and, at least if asked, the variance of each row."""
+        raise NotImplementedError
+
+    def _interval(self, X: gpd.GeoDataFrame, tail: float) -> list[Floats]:
+        mean, std = self.predict(X, return_std=True)
+        margin = stdtrit(self._degrees_of_freedom(X), 1 - tail) * std
+        return [mean, mean - margin, mean + margin]
+
+    def _degrees_of_freedom(self, X: gpd.GeoDataFrame) -> Any:
+        return np.inf
+
+    def _learn_rows(
+        self, X: gpd.GeoDataFrame, site: Column | None = None, *, needs_time: bool = False
+    ) -> Rows:
+        """Read the training rows, and keep their measures."""
+        time = self.time if self.uses_time or needs_time else False
+        rows = Rows.of(X, time, site, needs_time=needs_time)
+        self.layout_ = Layout.of(rows, time)
+        return rows
+
+    def _note_convergence(self, converged: bool, cure: str) -> None:
+        self.converged_ = converged
+        if not converged:
+            message = f"{type(self).__name__} did not converge. {cure}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _summary(self, what: str, notes: list[str], table: pd.DataFrame | None) -> Summary:
+        doubt = [] if getattr(self, "converged_", True) else ["The fit did not converge."]
+        return Summary(f"{type(self).__name__}: {what}", doubt + notes, table)
 
 
 def read_complete(X: gpd.GeoDataFrame, column: Any, name: str) -> Floats:
@@ -67,9 +142,36 @@ def read_complete(X: gpd.GeoDataFrame, column: Any, name: str) -> Floats:
     values = read_numbers(X, column, name)
     lost = X.index[np.isnan(values)]
     if len(lost):
-        label = f"{name}={column!r}" if isinstance(column, Hashable) else name
+        label = f"{name}={column!r}" if isinstance(column, str) else name
         raise ValueError(
             f"{label} is missing in {counted(len(lost), 'row')} (index {examples(lost)}). "
             "Fill it in, or drop those rows."
         )
     return values
+
+
+def column_names(covariates: Any) -> list[Any]:
+    """Return the argument `covariates`, which may be None or one name, as a list."""
+    if isinstance(covariates, pd.DataFrame) or np.ndim(covariates) > 1:
+        raise TypeError("covariates= takes column names. Put the values themselves in X.")
+    if pd.api.types.is_list_like(covariates):
+        return list(dict.fromkeys(covariates))
+    return [] if covariates is None else [covariates]
+
+
+def refuse_constant(y: Floats) -> None:
+    """Raise if there is no variation from which to estimate a variance."""
+    if (low := np.nanmin(y)) == np.nanmax(y):
+        raise ValueError(
+            f"y is constant: it is {low:g} in all {counted(np.isfinite(y).sum(), 'row')}, so there is "
+            "nothing to model. Check the column."
+        )
+
+
+def refuse_few(found: int, needed: int, noun: str, model: object) -> None:
+    """Raise if there are too few sites or times to fit `model`."""
+    if found < needed:
+        raise ValueError(
+            f"There are too few {noun}s for {type(model).__name__}: X has "
+            f"{counted(found, noun)}, and it needs {needed}. Fit it on more of the data."
+        )

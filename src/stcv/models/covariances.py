@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from copy import deepcopy
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
@@ -123,7 +125,10 @@ class Matern(Isotropic):
         self.nu = nu
 
     def correlation(self, y: Floats) -> Floats:  # noqa: D102
-        return correlations.matern(y, self.nu)
+        if self.nu in (0.5, 1.5, 2.5):
+            return correlations.matern(y, self.nu)
+        curve = _matern_curve(self.nu)
+        return np.where(y > 0, curve(np.log(np.clip(y, *np.exp(curve.x[[0, -1]])))), 1)
 
 
 class Exponential(Isotropic):
@@ -221,7 +226,7 @@ class Gneiting(Covariance):
     alpha, gamma : float
         Smoothness in time and in space, above 0 and up to 1. They are never fitted.
     beta : float
-        How much space and time interact, from 0 (separable) to 1.
+        How much space and time interact, from 0 (separable) to 1, or to 2/3 on the globe.
 
     Examples
     --------
@@ -236,7 +241,7 @@ class Gneiting(Covariance):
         "sill": "variance",
         "alpha": "exponent",
         "gamma": "exponent",
-        "beta": "share",
+        "beta": "interaction",
     }
 
     def __init__(
@@ -303,3 +308,10 @@ def _factor(shape: Isotropic, nugget: float, lag: Any) -> Floats:
     return (
         np.where(y < COINCIDENT, 1, (1 - nugget) * correlation) if nugget else correlation
     )
+
+
+@lru_cache(maxsize=8)
+def _matern_curve(nu: float) -> CubicSpline:
+    """Tabulate by the log of `y`: as exact as the Bessel function, and much faster."""
+    log_y = np.r_[np.arange(-40, -12, 0.02), np.arange(-12, 6, 0.003)]
+    return CubicSpline(log_y, correlations.matern(np.exp(log_y), nu))

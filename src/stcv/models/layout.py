@@ -1,59 +1,114 @@
 """Rows as points in space and time, measured as the training rows were."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
+from scipy.spatial import KDTree
 
-from stcv.frame import Column, Floats, Sites, Space, Times, find_times, read_times
+from stcv.frame import Column, Floats, Ints, Sites, Space, Times, find_times, read_times
+from stcv.frame.sites import Groups, group_by
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The site and time of each row of a frame. `times` is None if they play no part."""
+
+    frame: gpd.GeoDataFrame
+    sites: Sites
+    times: Times | None
+
+    @classmethod
+    def of(
+        cls,
+        frame: gpd.GeoDataFrame,
+        time: Column | None,
+        site: Column | None = None,
+        *,
+        needs_time: bool = False,
+    ) -> Self:
+        """Read `time`: a column, None for the frame's datetimes if any, False for none."""
+        sites = Sites(frame, site, name="X")
+        if time is False:
+            if needs_time:
+                raise ValueError("This model needs a time, but time=False. Leave it out.")
+            return cls(frame, sites, None)
+        times = (read_times if needs_time else find_times)(frame, time)
+        return cls(
+            frame, sites, times if times and (needs_time or len(times) > 1) else None
+        )
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def where(self) -> Floats:
+        """Each row's embedded point (see `Space.embed`), then its time or else 0."""
+        points = self.sites.space.embed(self.sites.row_xy)
+        when = self.times.values[self.times.codes] if self.times else np.zeros(len(self))
+        return np.column_stack([points, when])
+
+    @property
+    def time_codes(self) -> Ints:
+        """The number of each row's time."""
+        return self.times.codes if self.times else np.zeros(len(self), dtype=np.intp)
+
+    @cached_property
+    def points(self) -> Groups:
+        """The rows grouped by site and time, in an order that does not depend on theirs."""
+        if self.times is None:
+            return Groups(self.sites.codes, self.sites.rows)
+        return group_by(self.sites.codes, self.times.codes)
+
+    def typical_speed(self) -> float:
+        """Guess the distance that equals a unit of time, from how the rows are spread."""
+        if self.times is None or len(self.times) < 2:
+            return 1.0
+        points, span = self.sites.points, np.ptp(self.times.values)
+        revisits = len(self.points.rows) / len(points) - 1
+        return max(spacing(points) * revisits, extent(points)) / span
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The measures of space and time of one frame, to apply to others.
-
-    Models see rows as an array `where`: the embedded point (see `Space.embed`) and,
-    in the last column, the time, which is 0 if time plays no part.
-    """
+    """The measures of space and time of the training rows, to apply to others."""
 
     space: Space
     times: Times | None
-    time: Column | None = None
+    time: Column | None
 
     @classmethod
-    def of(
-        cls, frame: gpd.GeoDataFrame, sites: Sites, time: Column, *, required: bool = False
-    ) -> Self:
-        """Read `time`: a column, None for the frame's datetimes if any, False for none."""
-        if time is False and required:
-            raise ValueError("This model needs a time, but time=False. Leave time= out.")
-        times = None
-        if time is not False:
-            times = (read_times if required else find_times)(frame, time)
-        if times is None or (time is None and not required and len(times) == 1):
-            return cls(sites.space, None)
-        return cls(sites.space, times, times.name if time is None else time)
+    def of(cls, rows: Rows, time: Column | None) -> Self:
+        """Keep the measures of `rows`, which were read with the argument `time`."""
+        found = rows.times.name if rows.times else None
+        return cls(rows.sites.space, rows.times, found if time is None else time)
 
-    def where(self, sites: Sites, times: Times | None) -> Floats:
-        """Return the point and time of each row."""
-        points = self.space.embed(sites.row_xy)
-        when = np.zeros(len(points)) if times is None else times.values[times.codes]
-        return np.column_stack([points, when])
+    def read(self, frame: gpd.GeoDataFrame) -> Rows:
+        """Read other rows, in our CRS and on our axis of time."""
+        return Rows(frame, Sites(frame, like=self.space, name="X"), self.read_times(frame))
 
     def read_times(self, frame: gpd.GeoDataFrame) -> Times | None:
-        """Read the times of another frame, if time plays a part."""
+        """Read the times of other rows, if time plays a part."""
         if self.times is None:
             return None
         times = read_times(frame, self.time)
         self.times.check_comparable(times, "X")
         return times
 
+    def distance(self, value: Any, name: str) -> float:
+        """Read a distance above 0, in the unit of the points."""
+        return positive(self.space.distance(value, name), name)
+
     def duration(self, value: Any, name: str) -> float:
-        """Read a duration in the unit of the times."""
+        """Read a duration above 0, in the unit of the times."""
         if self.times is None:
-            raise ValueError(f"{name}={value!r} needs a time. Name its column with time=.")
-        return self.times.duration(value, name)
+            raise ValueError(
+                f"{name}={value!r} needs rows at several times. Name their column with "
+                f"time=, or leave {name}= out."
+            )
+        return positive(self.times.duration(value, name), name)
 
     def speed(self, anisotropy: Any) -> float:
         """Read ``(distance, duration)`` as the distance that one unit of time equals."""
@@ -62,8 +117,12 @@ class Layout:
                 f"anisotropy={anisotropy!r} must be a distance and the duration that "
                 "equals it, such as ('250 km', '1D')."
             )
-        distance = self.space.distance(anisotropy[0], "anisotropy")
-        return distance / positive(self.duration(anisotropy[1], "anisotropy"), "anisotropy")
+        distance, duration = anisotropy
+        return self.distance(distance, "anisotropy") / self.duration(duration, "anisotropy")
+
+    def anisotropy(self, speed: float) -> Any:
+        """Undo `speed`."""
+        return self.times and (self.space.argument(speed), self.times.argument(1))
 
 
 def positive(value: float, name: str) -> float:
@@ -78,3 +137,28 @@ def at_speed(where: Floats, speed: float) -> Floats:
     if not speed:
         return where[:, :-1]
     return np.column_stack([where[:, :-1], where[:, -1] * speed])
+
+
+def extent(points: Floats) -> float:
+    """Return the diagonal of the box around distinct points; 1 for a single one."""
+    return float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
+
+
+def spacing(points: Floats) -> float:
+    """Return the median distance from a point to the next; 1 for a single one."""
+    if len(points) < 2:
+        return 1.0
+    sample = points[:: len(points) // 1000 + 1]
+    return float(np.median(KDTree(points).query(sample, [2])[0])) or extent(points)
+
+
+def spread_out(points: Floats, n: int) -> Ints:
+    """Choose up to `n` distinct points, each as far as can be from those before it."""
+    axes = np.ascontiguousarray(points.T)
+    chosen = [np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
+    nearest = np.full(len(points), np.inf)
+    while len(chosen) < min(n, len(points)):
+        offsets = axes - axes[:, chosen[-1], None]
+        np.minimum(nearest, np.einsum("ij,ij->j", offsets, offsets), out=nearest)
+        chosen.append(nearest.argmax())
+    return np.array(chosen)

@@ -1,28 +1,31 @@
-"""Gaussian conditionals on a few neighbours (Vecchia, 1988), many at a time."""
+"""Many small Gaussian problems at once, each on a group of neighbours.
+
+The last axis of every array runs over the groups. NumPy then works along long rows,
+several times faster than LAPACK gets through one small matrix after another.
+"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from stcv.frame import Floats, Ints
-from stcv.models.covariances import Covariance
 
-# Numbers in one temporary array: small enough to stay in the processor's cache.
+# Numbers in one temporary array: few enough to stay in the processor's cache.
 BATCH = 2**17
-# Added to the diagonal, as a share of the sill, so that smooth fields can be factorised.
-JITTER = 1e-10
 
 
-def batches(n: int, width: int, size: int = BATCH) -> Iterator[slice]:
+def batches(n: int, width: int, size: int = BATCH) -> list[slice]:
     """Cut `n` rows of `width` numbers each into runs of about `size` numbers."""
     step = max(size // max(width, 1), 1)
-    return (slice(start, start + step) for start in range(0, n, step))
+    return [slice(start, start + step) for start in range(0, n, step)]
 
 
-def earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
-    """Return, for each of the sorted `rows`, its `k` nearest among the rows before it.
+def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
+    """Return a column for each of the sorted `rows`: its `k` nearest before it, then it.
 
+    A Gaussian density is close to the product of these conditionals (Vecchia, 1988).
     Every row must have at least `k` before it.
     """
     found = np.empty((len(rows), k), dtype=np.intp)
@@ -30,7 +33,7 @@ def earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
     while done < len(rows):
         # At least two thirds of this tree precede any row asked, so few need asking twice.
         size = min(rows[done] * 3 // 2 + 1, len(points))
-        tree, end = cKDTree(points[:size]), rows.searchsorted(size)
+        tree, end = KDTree(points[:size]), int(rows.searchsorted(size))
         todo, asked = np.arange(done, end), k + 1
         while len(todo):
             asked = min(2 * asked, size)
@@ -42,24 +45,53 @@ def earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
                 -1, k
             )
             todo = todo[~enough]
-        done = int(end)
-    return found
+        done = end
+    return np.vstack([found.T, rows])
 
 
-def lags_within(where: Floats) -> tuple[Floats, Floats]:
-    """Return distances and time lags between the members of each group of points."""
-    *space, time = (
-        axis[:, :, None] - axis[:, None, :] for axis in where.transpose(2, 0, 1)
-    )
-    return np.sqrt(sum(step * step for step in space)), np.abs(time)
+def lags_within(where: Floats, groups: Ints, timed: bool) -> Iterator[tuple[Floats, Any]]:
+    """Yield the distance and time lag from each member to itself and the later members."""
+    members = where.take(groups, axis=0).transpose(2, 0, 1).copy()
+    for j in range(len(groups)):
+        steps = (
+            members[: None if timed else -1, j:] - members[: None if timed else -1, j, None]
+        )
+        space = steps[:-1] if timed else steps
+        yield (
+            np.sqrt(np.einsum("aig,aig->ig", space, space)),
+            abs(steps[-1]) if timed else 0.0,
+        )
 
 
-def conditionals(
-    covariance: Covariance, lags: tuple[Floats, Floats], noise: Floats | float
-) -> tuple[Floats, Floats]:
-    """Regress the last member of each group on the others: weights, and what is left."""
-    joint = covariance.at(*lags)
-    diagonal = np.arange(joint.shape[1])
-    joint[:, diagonal, diagonal] += noise + JITTER * covariance.sill
-    weights = np.linalg.solve(joint[:, :-1, :-1], joint[:, :-1, -1:])[..., 0]
-    return weights, joint[:, -1, -1] - np.vecdot(weights, joint[:, -1, :-1])
+def factorise(columns: Any, noise: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Return the upper Cholesky factor ``U`` of each group, and ``U'^-1 values``.
+
+    `columns` are the covariances at `lags_within`, and `noise` joins the diagonal.
+    The shape of `values` is (members, quantities, groups). ``U`` is unset below the diagonal.
+    """
+    k, width, n = values.shape
+    table = np.empty((k, k + width, n))
+    table[:, k:] = values
+    for j, column in enumerate(columns):
+        table[j, j:k] = column
+        row = table[j, j:]
+        row[0] += noise[j]
+        row -= np.einsum("mig,mg->ig", table[:j, j:], table[:j, j])
+        row *= 1 / np.sqrt(row[0])
+    return table[:, :k], table[:, k:]
+
+
+def back_substitute(upper: Floats, values: Floats) -> Floats:
+    """Return ``U^-1 values`` for one vector in each group."""
+    solved = np.empty_like(values)
+    for j in reversed(range(len(values))):
+        known = np.einsum("ig,ig->g", upper[j, j + 1 :], solved[j + 1 :])
+        solved[j] = (values[j] - known) / upper[j, j]
+    return solved
+
+
+def innovation_weights(upper: Floats) -> Floats:
+    """Return the weights that give the last member's standardised error of prediction."""
+    last = np.zeros_like(upper[0])
+    last[-1] = 1
+    return back_substitute(upper, last)

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from stcv.frame.space import rounded
 from stcv.frame.units import parse_number
-from stcv.models.covariances import Covariance
+from stcv.models.covariances import Covariance, Sum
 from stcv.models.layout import Layout, positive
+
+SHARES = ("nugget share", "interaction")
+MAX_SMOOTHNESS = 15
 
 
 def check_covariance(covariance: object) -> Covariance:
@@ -42,19 +46,50 @@ def with_units(covariance: Covariance, layout: Layout) -> Covariance:
             values[name] = layout.space.argument(given[name])
         elif layout.times and kind == "duration":
             values[name] = layout.times.argument(given[name])
-        elif layout.times and kind == "speed" and given[name] is not None:
-            values[name] = layout.space.argument(given[name]), layout.times.argument(1)
+        elif kind == "speed" and given[name] is not None:
+            values[name] = layout.anisotropy(given[name])
     return covariance.having(values)
+
+
+def describe(covariance: Covariance, layout: Layout) -> str:
+    """Write a resolved covariance for a reader, to three figures."""
+    if isinstance(covariance, Sum):
+        return (
+            f"{describe(covariance.first, layout)} + {describe(covariance.second, layout)}"
+        )
+    given, parts = covariance.get_params(), []
+    for name, kind in covariance.kinds().items():
+        if not (value := given[name]):
+            continue
+        text = (
+            layout.space.describe(value)
+            if kind in ("distance", "speed")
+            else rounded(value)
+        )
+        if layout.times and kind == "duration":
+            text = layout.times.describe(value)
+        elif layout.times and kind == "speed":
+            text += f" in {layout.times.describe(1)}"
+        parts.append(f"{name.replace('_', ' ').replace('  ', ' ')} {text}")
+    return f"{type(covariance).__name__} ({', '.join(parts)})"
+
+
+def upper_limit(kind: str, layout: Layout) -> float:
+    """Return the most that a parameter with no unit can be."""
+    if kind == "interaction" and layout.space.on_globe:
+        return 2 / 3  # Chords are distances in three dimensions, where no more is valid.
+    return {"variance": float("inf"), "shape": MAX_SMOOTHNESS}.get(kind, 1.0)
 
 
 def _read(value: Any, name: str, kind: str, layout: Layout) -> float:
     if kind == "distance":
-        return positive(layout.space.distance(value, name), name)
+        return layout.distance(value, name)
     if kind == "duration":
-        return positive(layout.duration(value, name), name)
+        return layout.duration(value, name)
     if kind == "speed":
-        return positive(layout.speed(value), name)
+        return layout.speed(value)
     number = parse_number(value, name, "a number")
-    if kind not in ("variance", "shape") and number > 1:
-        raise ValueError(f"{name}={value!r} must be at most 1.")
-    return number if kind.endswith("share") else positive(number, name)
+    if number > (most := upper_limit(kind, layout)):
+        where = " on the globe; project the data for more" if most < 1 else ""
+        raise ValueError(f"{name}={value!r} must be at most {most:.3g}{where}.")
+    return number if kind in SHARES else positive(number, name)

@@ -3,22 +3,16 @@
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
 
-from stcv.frame import Column, Floats, Ints, Seed, Sites, refuse_unused, seeded
-from stcv.frame.sites import group_by
+from stcv.frame import Column, Floats, Seed, refuse_unused, seeded
 from stcv.frame.units import parse_number
 from stcv.models.covariances import Covariance, Separable, Sum
-from stcv.models.layout import Layout, at_speed
-from stcv.models.neighbours import (
-    JITTER,
-    batches,
-    conditionals,
-    earlier_neighbours,
-    lags_within,
-)
+from stcv.models.layout import Layout, Rows, at_speed
+from stcv.models.neighbours import batches, innovation_weights, with_earlier_neighbours
 from stcv.models.parameters import check_covariance, resolve
+from stcv.models.process import Process
 
 MAX_EXACT = 4000
 N_COARSE = 1000
@@ -72,63 +66,57 @@ def simulate(
     if not timed:
         refuse_unused(f"{covariance!r} is the same at all times, so it", time=time)
     spread = np.sqrt(parse_number(nugget, "nugget", "a variance"))
-    sites, rng = Sites(frame), seeded(random_state)
-    layout = Layout.of(frame, sites, time if timed else False, required=timed)
-    where = layout.where(sites, layout.times)
-    when = layout.times.codes if layout.times else np.zeros_like(sites.codes)
-    field = _draw(resolve(covariance, layout), where, sites.codes, when, rng)
+    rows, rng = (
+        Rows.of(frame, time if timed else False, needs_time=timed),
+        seeded(random_state),
+    )
+    field = _draw(resolve(covariance, Layout.of(rows, time)), rows, rng)
     if spread:
-        order = np.argsort(sites.codes * (when.max() + 1) + when, kind="stable")
+        order = np.argsort(rows.points.codes, kind="stable")
         field[order] += rng.normal(scale=spread, size=len(field))
     return pd.Series(field, frame.index, name="field")
 
 
-def _draw(
-    covariance: Covariance, where: Floats, site: Ints, when: Ints, rng: np.random.Generator
-) -> Floats:
-    """Return the field at each row, given the number of its site and its time."""
+def _draw(covariance: Covariance, rows: Rows, rng: np.random.Generator) -> Floats:
+    """Return the field at each row."""
     if isinstance(covariance, Sum):
-        first = _draw(covariance.first, where, site, when, rng)
-        return first + _draw(covariance.second, where, site, when, rng)
+        return _draw(covariance.first, rows, rng) + _draw(covariance.second, rows, rng)
+    process, where = Process(covariance), rows.where
+    site, when = rows.sites.codes, rows.time_codes
     shape = site.max() + 1, when.max() + 1
     if isinstance(covariance, Separable) and np.prod(shape) <= MAX_CELLS_PER_ROW * len(
         site
     ):
         sites, times = np.zeros((shape[0], where.shape[1])), np.zeros((shape[1], 2))
         sites[site, :-1], times[when, -1] = where[:, :-1], where[:, -1]
-        in_space = _correlate(covariance, sites, rng.normal(size=shape), rng)
-        field = _correlate(covariance, times, in_space.T, rng)
+        in_space = _correlate(process, sites, rng.normal(size=shape), rng)
+        field = _correlate(process, times, in_space.T, rng)
         return field[when, site] / np.sqrt(covariance.sill)
-    points = group_by(site, when * covariance.uses_time)
-    white = rng.normal(size=(len(points.rows), 1))
-    return _correlate(covariance, where[points.rows], white, rng)[points.codes, 0]
+    codes, first = rows.points if covariance.uses_time else (site, rows.sites.rows)
+    return _correlate(process, where[first], rng.normal(size=(len(first), 1)), rng)[
+        codes, 0
+    ]
 
 
 def _correlate(
-    covariance: Covariance, where: Floats, white: Floats, rng: np.random.Generator
+    process: Process, where: Floats, white: Floats, rng: np.random.Generator
 ) -> Floats:
     """Turn each column of independent noise into a field at distinct points."""
-    n = len(where)
+    n, once = len(where), np.ones(len(where))
     if n <= MAX_EXACT:
-        matrix = np.vstack([covariance.between(where[run], where) for run in batches(n, n)])
-        matrix.flat[:: n + 1] += JITTER * covariance.sill
-        return linalg.cholesky(matrix.T, lower=True, overwrite_a=True) @ white
+        return process.cholesky(where, once) @ white
 
     order = rng.permutation(n)
     where, later = where[order], np.arange(N_COARSE, n)
-    near = earlier_neighbours(at_speed(where, covariance.speed), later, N_NEIGHBOURS)
-    groups = np.column_stack([near, later])
-    parts = [
-        conditionals(covariance, lags_within(where[groups[run]]), 0.0)
-        for run in batches(len(later), groups.shape[1] ** 2)
-    ]
-    weights, variance = map(np.concatenate, zip(*parts, strict=True))
-    shocks = np.vstack(
-        [
-            _correlate(covariance, where[:N_COARSE], white[:N_COARSE], rng),
-            np.sqrt(variance)[:, None] * white[N_COARSE:],
-        ]
-    )
-    entries = -weights.ravel(), (later.repeat(N_NEIGHBOURS), near.ravel())
+    points = at_speed(where, process.covariance.speed)
+    groups = with_earlier_neighbours(points, later, N_NEIGHBOURS)
+    weights = np.empty(groups.shape)
+    for run in batches(len(later), 4 * N_NEIGHBOURS):
+        nothing = weights[:, None, run][:, :0]
+        upper, _ = process.factorise(where, once, groups[:, run], nothing)
+        weights[:, run] = innovation_weights(upper)
+    coarse = _correlate(process, where[:N_COARSE], white[:N_COARSE], rng)
+    shocks = np.vstack([coarse, white[N_COARSE:] / weights[-1, :, None]])
+    entries = (weights / weights[-1]).ravel(), (np.tile(later, len(groups)), groups.ravel())
     system = sparse.csr_array(sparse.csr_matrix(entries, shape=(n, n)))
     return spsolve_triangular(system, shocks, unit_diagonal=True)[np.argsort(order)]

@@ -1,0 +1,200 @@
+"""Higdon's (1998) process convolution: white noise at knots, smoothed by kernels."""
+
+from functools import partial
+from itertools import product
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+
+from stcv.diagnostics.correlations import gaussian, matern
+from stcv.frame import Column, Distance, Duration, Floats, choose, count
+from stcv.frame.units import parse_number
+from stcv.models.base import Summary, refuse_few
+from stcv.models.bases import Basis, Kernels
+from stcv.models.layout import Rows, extent, positive
+from stcv.models.linear import LinearModel
+from stcv.models.neighbours import batches
+from stcv.models.regression import Matrix
+from stcv.models.solvers import Smoother, ridge
+from stcv.models.terms import trend_terms
+
+KERNELS = {"gaussian": gaussian, "matern": partial(matern, nu=1.5)}
+# Knots per bandwidth: enough to hide the grid, for kernels of these widths.
+DENSITY = {"gaussian": 1.4, "matern": 0.7}
+MAX_KNOTS = 5000
+USUAL_KNOTS = {"space alone": 400, "space": 50, "time": 24}
+
+
+class KernelConvolution(LinearModel):
+    """A trend plus independent normal weights at a grid of knots, smoothed by kernels.
+
+    Its cost is linear in the rows, and its detail is limited by the knots, of which
+    there may be 5,000 in space times time. They cover the cells that hold rows.
+
+    Parameters
+    ----------
+    bandwidth : str or float, optional
+        The kernel's scale in space, which also sets the spacing of the knots. By
+        default it gives up to 50 knots, or 400 without time.
+    duration : duration, optional
+        The same in time. By default it gives up to 24 knots.
+    kernel : {"gaussian", "matern"}
+        ``exp(-y**2)`` or ``(1 + y) * exp(-y)``, at `y` bandwidths or durations.
+    variance, nugget : float, optional
+        The variances of the weights and of the noise. Give both, or neither to fit
+        them by restricted likelihood.
+    trend : {"constant", "linear", "quadratic"}
+        The mean, as for `Kriging`.
+    covariates : list of column names, optional
+        More terms of the trend.
+    time : column name or False, optional
+        By default, the frame's only datetime column, if any. False ignores time.
+    max_iter : int
+        The most steps of the search.
+
+    Attributes
+    ----------
+    variance_, nugget_ : float
+        The variances used.
+
+    Examples
+    --------
+    >>> import stcv
+    >>> from stcv.models import KernelConvolution
+    >>> stations = stcv.datasets.simulated_stations(n_times=10)
+    >>> model = KernelConvolution("200 km", "3D").fit(stations, "temperature")
+    >>> model.score(stations, stations["temperature"]) > 0.8
+    True
+    """
+
+    def __init__(
+        self,
+        bandwidth: Distance | None = None,
+        duration: Duration | None = None,
+        *,
+        kernel: str = "gaussian",
+        variance: float | None = None,
+        nugget: float | None = None,
+        trend: str = "constant",
+        covariates: Any = None,
+        time: Column | None = None,
+        max_iter: int = 100,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.duration = duration
+        self.kernel = kernel
+        self.variance = variance
+        self.nugget = nugget
+        self.trend = trend
+        self.covariates = covariates
+        self.time = time
+        self.max_iter = max_iter
+
+    def fit(self, X: gpd.GeoDataFrame, y: Any) -> Self:
+        """Fit to `y`, which is a value for each row of `X` or the name of a column."""
+        rows = self._learn_rows(X, needs_time=self.duration is not None)
+        refuse_few(len(rows.sites), 3, "site", self)
+        self.terms_ = trend_terms(self.layout_, self.trend, self.covariates)
+        self.basis_ = self._basis(rows)
+        matrix = self.basis_.beside(self.terms_.fit(rows), rows)
+        n_free = len(self.terms_.names)
+        response = self._response(rows, matrix, y, n_free=n_free + 1, tolerance=0)
+        columns = np.arange(response.width)
+        at_knots = 1.0 * (columns >= n_free)
+        if self.variance is None and self.nugget is None:
+            solve = Smoother(at_knots[None], response.n, count(self.max_iter, "max_iter"))
+            fit = response.fit(solve, columns)
+            self.variance_, self.nugget_ = fit.scale / solve.penalty[-1], fit.scale
+        else:
+            self.variance_, self.nugget_ = map(self._given, ["variance", "nugget"])
+            penalty = at_knots * self.nugget_ / self.variance_
+            fit = response.fit(lambda gram: ridge(gram, penalty)[0], columns)
+            fit = fit.at_scale(self.nugget_)
+        self._keep(fit)
+        self._usual_size = np.median(self._kernel_sizes(rows.where[rows.points.rows]))
+        return self
+
+    def summary(self) -> Summary:
+        """Describe the fit and its kernels, with a table of the trend."""
+        title, notes = self._fit_notes()
+        basis: Any = self.basis_
+        scales = [self.layout_.space.describe(basis.space.bandwidth)]
+        if self.layout_.times:
+            scales.append(self.layout_.times.describe(basis.time.bandwidth))
+        notes.append(
+            f"{len(basis):,} knots, with kernels of {' and '.join(scales)}; "
+            f"variance {self.variance_:.3g}, nugget {self.nugget_:.3g}."
+        )
+        table = self.terms_.table(self.fit_.coef, self.fit_.covariance)
+        return self._summary(title, notes, table)
+
+    def _matrix(self, rows: Rows) -> Matrix:
+        return self.basis_.beside(self.terms_(rows), rows)
+
+    def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Any]:
+        mean, variance = super()._predict(X, with_variance)
+        if with_variance:
+            # Beyond the knots the field is as uncertain as ever, though no kernel reaches.
+            lacking = self._usual_size - self._kernel_sizes(self.layout_.read(X).where)
+            variance += self.variance_ * lacking.clip(0)
+        return mean, variance
+
+    def _kernel_sizes(self, where: Floats) -> Floats:
+        """Return the field's variance, for weights of variance 1."""
+        space, time, sizes = self.basis_.space, self.basis_.time, np.ones(len(where))
+        for run in batches(len(where), len(space)):
+            sizes[run] = (space(where[run, :-1]) ** 2).sum(axis=1)
+            sizes[run] *= (time(where[run, -1:]) ** 2).sum(axis=1) if time else 1
+        return sizes
+
+    def _given(self, name: str) -> float:
+        wanted = "a number: give both variance= and nugget=, or neither"
+        return positive(parse_number(getattr(self, name), name, wanted), name)
+
+    def _basis(self, rows: Rows) -> Basis:
+        layout, kernel = self.layout_, choose(self.kernel, KERNELS, "kernel")
+        width = (
+            None if self.bandwidth is None else layout.distance(self.bandwidth, "bandwidth")
+        )
+        usual = USUAL_KNOTS["space" if rows.times else "space alone"]
+        basis = Basis(space := _kernels(rows.sites.points, width, usual, kernel))
+        if rows.times:
+            span = (
+                None
+                if self.duration is None
+                else layout.duration(self.duration, "duration")
+            )
+            time = _kernels(rows.times.values[:, None], span, USUAL_KNOTS["time"], kernel)
+            basis = Basis(space, time, (len(space), len(time)), alone=False)
+        if len(basis) > MAX_KNOTS:
+            raise ValueError(
+                f"These kernels need {len(basis):,} knots, above the limit of {MAX_KNOTS:,}. "
+                "Widen bandwidth= or duration=, or use Kriging(n_neighbors=30)."
+            )
+        return basis
+
+
+def _kernels(points: Floats, bandwidth: float | None, usual: int, kernel: str) -> Kernels:
+    """Place knots for a `bandwidth`, or for the least that needs at most `usual` knots."""
+    if bandwidth is not None:
+        return Kernels(
+            _grid(points, bandwidth / DENSITY[kernel]), bandwidth, KERNELS[kernel]
+        )
+    # A grid finer than the points themselves would have nothing to learn from.
+    step = extent(points) / max(len(points) - 1, 1) ** (1 / min(points.shape[1], 2))
+    sample = points[:: len(points) // 2000 + 1]
+    for some in (sample, points):
+        while len(knots := _grid(some, step)) > usual:
+            step *= 1.05
+    return Kernels(knots, step * DENSITY[kernel], KERNELS[kernel])
+
+
+def _grid(points: Floats, step: float) -> Floats:
+    """Return the corners of the cells that hold points, in a grid centred on them."""
+    low, sides = points.min(axis=0), np.ptp(points, axis=0)
+    n_cells = np.maximum(np.ceil(sides / step - 1e-9), 1)
+    origin = low - (n_cells * step - sides) / 2
+    cells = np.unique(((points - origin) // step).clip(0, n_cells - 1), axis=0)
+    corners = [cells + corner for corner in product([0, 1], repeat=points.shape[1])]
+    return origin + step * np.unique(np.vstack(corners), axis=0)

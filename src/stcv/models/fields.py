@@ -1,0 +1,99 @@
+"""Observations at fixed sites, as principal kriging functions plus a spatial error."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from stcv.frame import Floats, Ints
+from stcv.models.process import Process, solve_lower
+from stcv.models.state_space import Evidence
+
+
+class PrincipalFields:
+    """The `n` smoothest principal kriging functions after the constant (Mardia, 1998).
+
+    Each is centred and scaled to a mean square of 1 at the sites, which leaves their span
+    with the constant as it is. `spectrum` is the variance of each, relative to the first.
+    """
+
+    def __init__(self, process: Process, where: Floats, n: int) -> None:
+        self.covariance, self.where = process.covariance, where
+        matrix = self.covariance.between(where, where)
+        self.means = matrix.mean(axis=0)
+        # The bending energy matrix is the pseudo-inverse of the doubly centred covariance.
+        matrix += self.means.mean() - self.means - self.means[:, None]
+        last = len(where) - 1
+        sizes, shapes = linalg.eigh(matrix, subset_by_index=[last - n, last])
+        kept = np.flatnonzero(sizes > 1e-8 * sizes[-1])[::-1][:n]
+        self.spectrum = sizes[kept] / sizes[-1]
+        self.weights = shapes[:, kept] / sizes[kept] * np.sqrt(len(where))
+
+    def __call__(self, where: Floats) -> Floats:
+        """Return a column for each function."""
+        return (self.covariance.between(where, self.where) - self.means) @ self.weights
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The sites, the `fields` there, and `values` by time, site and column.
+
+    The columns are the intercept, the covariates and the response, NaN if missing.
+    """
+
+    where: Floats
+    fields: Floats
+    spectrum: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, fields: PrincipalFields, values: Floats) -> Self:
+        """Return `values` at the sites of `fields`."""
+        return cls(fields.where, fields(fields.where), fields.spectrum, values)
+
+    def rates(self, drift: Floats) -> Floats:
+        """Turn the drift of fields, level and covariates into that of each coefficient."""
+        n_covariates = self.values.shape[2] - 2
+        return np.r_[drift[0] * self.spectrum, drift[1], np.full(n_covariates, drift[2])]
+
+    def take(self, times: slice, sites: Ints) -> Self:
+        """Return a part of the table."""
+        where, fields, values = (
+            self.where[sites],
+            self.fields[sites],
+            self.values[times, sites],
+        )
+        return replace(self, where=where, fields=fields, values=values)
+
+    def whitened(
+        self, process: Process, times: Ints
+    ) -> Iterator[tuple[int, Ints, Floats, Floats]]:
+        """Yield each time, its sites, the Cholesky factor ``L`` there, and ``L^-1 [H z]``.
+
+        Times with the same sites share the factor, which is most of the work.
+        """
+        present = ~np.isnan(self.values[times, :, -1])
+        patterns = [row.tobytes() for row in np.packbits(present, axis=1)]
+        matrix = process.covariance.between(self.where, self.where)
+        matrix.flat[:: len(matrix) + 1] += process.noise(np.ones(1))
+        for alike in pd.Series(times).groupby(patterns).indices.values():
+            sites = np.flatnonzero(present[alike[0]])
+            factor = np.linalg.cholesky(matrix[sites][:, sites])
+            fields = solve_lower(factor, self.fields[sites])
+            values = self.values[np.ix_(times[alike], sites)].transpose(1, 0, 2)
+            flat = values.reshape(len(sites), values.shape[1] * values.shape[2])
+            white = solve_lower(factor, flat).reshape(values.shape)
+            for i, time in enumerate(times[alike]):
+                yield time, sites, factor, np.hstack([fields, white[:, i]])
+
+    def evidence(self, process: Process) -> Evidence:
+        """Reduce each time to what the filter needs."""
+        n_times, width = len(self.values), self.fields.shape[1] + self.values.shape[2]
+        grams, log_det = np.empty((n_times, width, width)), 0.0
+        for time, _, factor, white in self.whitened(process, np.arange(n_times)):
+            grams[time] = white.T @ white
+            log_det += 2 * np.log(factor.diagonal()).sum()
+        return Evidence(grams, log_det)

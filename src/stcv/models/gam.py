@@ -1,0 +1,146 @@
+"""Additive models with penalised smooths of space and time."""
+
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from stcv.frame import Column, Floats, count
+from stcv.models.base import Summary, refuse_few
+from stcv.models.bases import Basis, Spline
+from stcv.models.layout import Rows
+from stcv.models.linear import LinearModel
+from stcv.models.regression import Matrix
+from stcv.models.solvers import Smoother
+from stcv.models.terms import Terms
+
+MAX_FUNCTIONS = 1000
+CROSSED = 20, 8
+
+
+class GAM(LinearModel):
+    """A smooth of space, a smooth of time, their interaction, and linear covariates.
+
+    The smooths are thin plate and cubic splines. Restricted likelihood chooses how
+    smooth each is, and can remove it altogether.
+
+    Parameters
+    ----------
+    n_space, n_time : int
+        The most basis functions of each smooth: a limit on its detail.
+    interactions : bool
+        Let the spatial pattern change over time, through the products of the 20
+        smoothest functions of space and the 8 of time.
+    covariates : list of column names, optional
+        Linear terms.
+    family : {"gaussian", "poisson", "negative_binomial", "binomial"}
+        Counts use the log link, and the binomial the logit.
+    trials : column name, optional
+        For the binomial: the number of trials, of which `y` succeeded. By default, 1.
+    time : column name or False, optional
+        By default, the frame's only datetime column, if any. False ignores time.
+    max_iter : int
+        The most steps of each search.
+
+    Attributes
+    ----------
+    smooths_ : DataFrame
+        For each smooth, its number of ``functions`` and its ``effective_df``. Where
+        the two are close, the basis limits the fit.
+    sigma_, theta_, deviance_, log_likelihood_, aic_, effective_df_ : float or None
+        As for `TrendSurface`.
+
+    Examples
+    --------
+    >>> import stcv
+    >>> from stcv.models import GAM
+    >>> stations = stcv.datasets.simulated_stations(n_times=30)
+    >>> model = GAM(covariates="elevation").fit(stations, "temperature")
+    >>> model.smooths_["functions"].to_dict()
+    {'space': 50, 'time': 20, 'space by time': 160}
+    """
+
+    def __init__(
+        self,
+        *,
+        n_space: int = 50,
+        n_time: int = 20,
+        interactions: bool = True,
+        covariates: Any = None,
+        family: str = "gaussian",
+        trials: Column | None = None,
+        time: Column | None = None,
+        max_iter: int = 200,
+    ) -> None:
+        self.n_space = n_space
+        self.n_time = n_time
+        self.interactions = interactions
+        self.covariates = covariates
+        self.family = family
+        self.trials = trials
+        self.time = time
+        self.max_iter = max_iter
+
+    def fit(self, X: gpd.GeoDataFrame, y: Any) -> Self:
+        """Fit to `y`, which is a value for each row of `X` or the name of a column."""
+        rows = self._learn_rows(X)
+        refuse_few(len(rows.sites), 3, "site", self)
+        self.terms_, self.basis_ = Terms(self.layout_, self.covariates), self._basis(rows)
+        matrix = self.basis_.beside(self.terms_.fit(rows), rows)
+        n_free, smooths = len(self.terms_.names), _penalties(self.basis_)
+        response = self._response(rows, matrix, y, n_free=n_free + 1, tolerance=1e-3)
+        penalties = block_diag(np.zeros((1, n_free)), *smooths.values())
+        solve = Smoother(
+            penalties[penalties.any(axis=1)],
+            response.n if self._family == "gaussian" else None,
+            count(self.max_iter, "max_iter"),
+        )
+        self._keep(fit := response.fit(solve, np.arange(response.width)))
+        freedom = 1 - fit.covariance.diagonal() / fit.scale * solve.penalty
+        owners = np.repeat(list(smooths), [part.shape[1] for part in smooths.values()])
+        by_smooth = pd.Series(freedom[n_free:]).groupby(owners, sort=False)
+        self.smooths_ = by_smooth.agg(functions="size", effective_df="sum")
+        return self
+
+    def summary(self) -> Summary:
+        """Describe the fit and its smooths, with a table of the linear terms."""
+        title, notes = self._fit_notes()
+        notes += [
+            f"Smooth of {name}: {df:.1f} degrees of freedom, of at most {size}."
+            for name, size, df in self.smooths_.itertuples()
+        ]
+        table = self.terms_.table(self.fit_.coef, self.fit_.covariance)
+        return self._summary(title, notes, table)
+
+    def _matrix(self, rows: Rows) -> Matrix:
+        return self.basis_.beside(self.terms_(rows), rows)
+
+    def _basis(self, rows: Rows) -> Basis:
+        n_space, n_time = count(self.n_space, "n_space", 3), count(self.n_time, "n_time")
+        if n_space + n_time > MAX_FUNCTIONS:
+            raise ValueError(
+                f"n_space={n_space} and n_time={n_time} exceed {MAX_FUNCTIONS:,} functions "
+                "in all. For finer detail use Kriging(n_neighbors=30)."
+            )
+        space = Spline(rows.sites.points, n_space)
+        if rows.times is None:
+            return Basis(space)
+        time = Spline(rows.times.values[:, None], n_time)
+        crossed = min(len(space), CROSSED[0]), min(len(time), CROSSED[1])
+        return Basis(space, time, crossed if self.interactions else (0, 0))
+
+
+def _penalties(basis: Any) -> dict[str, Floats]:
+    """Return, for each smooth, its kinds of roughness and a penalty on what has none."""
+    smooths = {"space": basis.space.roughness[None]}
+    if basis.time:
+        smooths["time"] = basis.time.roughness[None]
+    if all(basis.crossed):
+        a, b = basis.crossed
+        pairs = np.meshgrid(
+            basis.space.roughness[:a], basis.time.roughness[:b], indexing="ij"
+        )
+        smooths["space by time"] = np.reshape(pairs, (2, -1))
+    return {name: np.vstack([rough, ~rough.any(axis=0)]) for name, rough in smooths.items()}

@@ -1,0 +1,218 @@
+"""Ordinary and universal kriging, in space or in space and time."""
+
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from stcv.frame import Column, Floats, Ints, choose, count, counted
+from stcv.frame.units import parse_number
+from stcv.models.base import (
+    LeaveOut,
+    SpatialRegressor,
+    Summary,
+    read_complete,
+    refuse_constant,
+    refuse_few,
+)
+from stcv.models.covariances import Covariance, Exponential, Separable
+from stcv.models.layout import Rows
+from stcv.models.parameters import check_covariance, describe, resolve, with_units
+from stcv.models.predictors import Exact, Nearest
+from stcv.models.process import MAX_EXACT, Points, Process, refuse_large
+from stcv.models.search import Search, fit_process
+from stcv.models.terms import trend_terms
+
+MAX_NEIGHBOURS = 200
+
+
+class Kriging(SpatialRegressor):
+    """The best linear prediction under a Gaussian field with a trend.
+
+    Parameters
+    ----------
+    covariance : Covariance, optional
+        Such as `Matern`, `Separable` or `Gneiting`. By default it is exponential in
+        space; with several times, a lasting such field plus a separable passing one.
+    nugget : float, optional
+        The variance of independent noise. By default it is fitted, or 0 if nothing is.
+    trend : {"constant", "linear", "quadratic"}
+        The mean, as a polynomial in the coordinates. The last two are linear in time.
+    covariates : list of column names, optional
+        More terms of the trend.
+    optimize : bool
+        Fit ranges, sills, nuggets, anisotropy and ``beta`` by restricted likelihood,
+        starting from the values given. A nugget of 0 stays 0. Beyond 1,000 points
+        the likelihood is Vecchia's, on a sample of up to 4,000 conditionals.
+    n_neighbors : int, optional
+        Predict from so many nearest points, with a level of their own. Without it
+        the method is exact, and takes up to 15,000 distinct points.
+    time : column name or False, optional
+        By default, the frame's only datetime column, if any. False ignores time.
+    max_iter : int
+        The most steps of the search.
+
+    Attributes
+    ----------
+    covariance_ : Covariance
+        The covariance used. With `nugget_`, it can be given to another model.
+    nugget_ : float
+        The nugget used.
+    converged_ : bool
+        Whether the search converged.
+
+    Examples
+    --------
+    >>> import stcv
+    >>> from stcv.models import Kriging, Matern
+    >>> day = stcv.datasets.simulated_stations(n_times=1)
+    >>> model = Kriging(Matern(), covariates="elevation").fit(day[5:], "temperature")
+    >>> mean, std = model.predict(day[:5], return_std=True)
+    >>> bool((abs(mean - day["temperature"][:5]) < 3 * std).all())
+    True
+    """
+
+    def __init__(
+        self,
+        covariance: Covariance | None = None,
+        *,
+        nugget: float | None = None,
+        trend: str = "constant",
+        covariates: Any = None,
+        optimize: bool = True,
+        n_neighbors: int | None = None,
+        time: Column | None = None,
+        max_iter: int = 200,
+    ) -> None:
+        self.covariance = covariance
+        self.nugget = nugget
+        self.trend = trend
+        self.covariates = covariates
+        self.optimize = optimize
+        self.n_neighbors = n_neighbors
+        self.time = time
+        self.max_iter = max_iter
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether the model, as configured, uses the time of rows that have one."""
+        timed = self.covariance is None or check_covariance(self.covariance).uses_time
+        return timed and self.time is not False
+
+    def fit(self, X: gpd.GeoDataFrame, y: Any) -> Self:
+        """Fit to `y`, which is a value for each row of `X` or the name of a column."""
+        rows, points = self._gather(X, y)
+        k = self._neighbours(len(points))
+        covariance = self.covariance or self._default_covariance()
+        nugget = self.nugget and parse_number(self.nugget, "nugget", "a variance")
+        process, converged = None, True
+        if self.optimize:
+            search = Search(covariance, nugget, rows, self.layout_)
+            max_iter = count(self.max_iter, "max_iter")
+            process, converged = fit_process(search, points, exact=not k, max_iter=max_iter)
+        process = process or Process(resolve(covariance, self.layout_), nugget or 0.0)
+        self._note_convergence(converged, "Raise max_iter, or try a simpler covariance.")
+        self.covariance_ = with_units(process.covariance, self.layout_)
+        self.nugget_, self.n_rows_ = process.nugget, len(rows)
+        self.predictor_ = Nearest(process, points, k) if k else Exact(process, points)
+        return self
+
+    def leave_out(self, X: gpd.GeoDataFrame, y: Any) -> LeaveOut | None:
+        """Return ``(train, test) -> (mean, std)`` in closed form, equal to refitting.
+
+        `train` and `test` are positions in `X`. The result is None unless the method
+        is exact and the covariance fixed.
+        """
+        if self.optimize or self.n_neighbors is not None:
+            return None
+        rows, points = clone(self)._gather(X, y)
+        if len(points) > MAX_EXACT or points.within[:-1].any():
+            return None
+        z, codes = read_complete(X, y, "y"), rows.points.codes
+        model = clone(self).fit(X, z)
+        sizes, terms = np.bincount(codes), points.values[:, :-1]
+
+        def predict(train: Ints, test: Ints) -> tuple[Floats, Floats]:
+            used = np.bincount(codes[train], minlength=len(sizes))
+            out, kept = np.flatnonzero(used == 0), terms[used > 0]
+            # Refitting covers split points, a trend left open, and little training.
+            if (
+                (used[used > 0] != sizes[used > 0]).any()
+                or used[codes[test]].any()
+                or len(out) >= len(kept)
+                or np.linalg.cond(kept.T @ kept) > 1e8
+            ):
+                return clone(self).fit(X.iloc[train], z[train]).predict(X.iloc[test], True)
+            mean, variance = model.predictor_.leave_out(out)
+            at = out.searchsorted(codes[test])
+            return mean[at], np.sqrt(variance[at].clip(0))
+
+        return predict
+
+    def summary(self) -> Summary:
+        """Describe the covariance and the trend."""
+        check_is_fitted(self)
+        predictor, n_points = self.predictor_, len(self.predictor_.points)
+        how = f"from {self.n_neighbors} neighbours" if self.n_neighbors else "exact"
+        notes = [
+            f"{'Fitted' if self.optimize else 'Given'} covariance: "
+            f"{describe(predictor.process.covariance, self.layout_)}; "
+            f"nugget {self.nugget_:.3g}.",
+            *self.terms_.notes(),
+        ]
+        if n_points < self.n_rows_:
+            notes.append(f"Rows are averaged at {counted(n_points, 'distinct point')}.")
+        table: pd.DataFrame | None = None
+        if predictor.coef_covariance.any():
+            table = self.terms_.table(predictor.coef, predictor.coef_covariance)
+        return self._summary(f"{counted(self.n_rows_, 'row')}, {how}", notes, table)
+
+    def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Any]:
+        rows, predictor = self.layout_.read(X), self.predictor_
+        (codes, first), terms = rows.points, self.terms_(rows).T
+        found = predictor.krige(rows.where[first], with_variance).take(codes, axis=1)
+        unmatched = terms - found[:-2]
+        doubt = (predictor.coef_covariance @ unmatched * unmatched).sum(axis=0)
+        return predictor.coef @ terms + found[-2], found[-1] + doubt
+
+    def _gather(self, X: gpd.GeoDataFrame, y: Any) -> tuple[Rows, Points]:
+        timed = self.covariance is not None and check_covariance(self.covariance).uses_time
+        if not (self.uses_time or timed or self.time is None or self.time is False):
+            raise ValueError(
+                f"{self.covariance!r} is the same at all times, so time= would be ignored. "
+                "Use Separable, Gneiting or anisotropy=, or set time=False."
+            )
+        rows = self._learn_rows(X, needs_time=timed)
+        z = read_complete(X, y, "y")
+        self.terms_ = trend_terms(self.layout_, self.trend, self.covariates)
+        terms = self.terms_.fit(rows)
+        refuse_few(len(rows.sites), 3 if self.optimize else 2, "site", self)
+        if self.optimize:
+            refuse_constant(z)
+            refuse_few(len(rows.points.rows), terms.shape[1] + 2, "distinct point", self)
+        return rows, Points.of(rows, np.column_stack([terms, z]))
+
+    def _neighbours(self, n_points: int) -> int:
+        """Return the number of neighbours, or 0 for the exact method."""
+        if self.n_neighbors is None:
+            refuse_large(n_points, "Set n_neighbors, to 30 for example.")
+            return 0
+        k = count(self.n_neighbors, "n_neighbors")
+        if min(k, n_points) > MAX_NEIGHBOURS:
+            raise ValueError(
+                f"n_neighbors={k} is above the limit of {MAX_NEIGHBOURS}, beyond which "
+                "little is gained. Lower it, or leave it out for the exact method."
+            )
+        return k
+
+    def _default_covariance(self) -> Covariance:
+        if not self.optimize:
+            raise ValueError(
+                "optimize=False needs a covariance, such as Matern('100 km', sill=4)."
+            )
+        if self.layout_.times is None:
+            return Exponential()
+        return Exponential() + Separable(Exponential(), Exponential())

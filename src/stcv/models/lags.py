@@ -1,0 +1,45 @@
+"""Which training time lies a given duration before another time."""
+
+import numpy as np
+import pandas as pd
+
+from stcv.frame import Duration, Floats, Ints, Mask, Times
+from stcv.frame.units import parse_span
+
+
+def look_back(known: Times, asked: Times, lag: Duration) -> tuple[Ints, Mask]:
+    """Find the `known` time that is `lag` before each one `asked`; -1 if there is none.
+
+    Also mark those for which it would come after all known times.
+    """
+    if known.is_numeric:
+        length = known.duration(lag, "lag")
+        axis, wanted, slack = known.values, asked.values - length, 1e-6 * length
+    else:
+        (axis, wanted), slack = _on_calendar(known, asked, lag), 1e-8
+    found = axis.searchsorted(wanted - slack)
+    later = found == len(axis)
+    matches = np.abs(axis[np.minimum(found, len(axis) - 1)] - wanted) <= slack
+    return np.where(matches, found, -1), later
+
+
+def _on_calendar(known: Times, asked: Times, lag: Duration) -> tuple[Floats, Floats]:
+    span = parse_span(lag, "lag")
+    if not (span.months or span.days) or known.clock is None or asked.clock is None:
+        return known.values, asked.values - span.in_days
+    zone = known.labels.tz
+    clock = asked.clock
+    if zone is not None and asked.labels.tz != zone:
+        clock = asked.labels.tz_convert(zone).tz_localize(None)
+    # Monthly data may be dated on any day of the month, such as the last.
+    if span.months and np.diff(months := _months(known.clock)).all():
+        return months, _months(clock) - span.months
+    return _days(known.clock), _days(clock - span.offset)
+
+
+def _months(clock: pd.DatetimeIndex) -> Floats:
+    return (12.0 * clock.year + clock.month).to_numpy()
+
+
+def _days(clock: pd.DatetimeIndex) -> Floats:
+    return (clock.to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")

@@ -1,0 +1,135 @@
+"""The restricted likelihood of a Gaussian field, with its gradient."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.spatial.distance import pdist, squareform
+
+from stcv.frame import Floats
+from stcv.models.layout import at_speed
+from stcv.models.neighbours import (
+    back_substitute,
+    batches,
+    factorise,
+    innovation_weights,
+    lags_within,
+    with_earlier_neighbours,
+)
+from stcv.models.process import Points, Process, solve_lower
+
+MAX_EXACT = 1000
+N_COARSE = 300
+N_NEIGHBOURS = 30
+MAX_CONDITIONALS = 4000
+
+
+class Likelihood:
+    """Minus the log likelihood, with the trend and a common factor of variance maximised.
+
+    It is exact for `n_exact` random points. Each other point, or a sample of them, is
+    conditioned on its nearest earlier ones at the given `speed`.
+    """
+
+    def __init__(self, points: Points, speed: float, n_exact: int) -> None:
+        self.points, order, groups = (
+            points,
+            *_condition(points, speed, n_exact, sample=True),
+        )
+        self.head, self.groups = points.take(order), groups
+        self.values = points.values[groups].transpose(0, 2, 1)
+        where = self.head.where
+        lags = [pdist(where[:, :-1]) + 1j * pdist(where[:, -1:], "cityblock")]
+        lags += [
+            h.ravel() + 1j * u.ravel() for h, u in lags_within(points.where, groups, True)
+        ]
+        # In a panel the same lags recur, so the covariance is needed at few.
+        self.codes, distinct = pd.factorize(np.concatenate(lags))
+        self.lags = distinct.real.copy(), distinct.imag.copy()
+        self.cuts = np.cumsum([len(part) for part in lags])[:-1]
+
+    def __call__(self, process: Process) -> tuple[float, float, Callable[[Process], float]]:
+        """Return the value per point, the factor, and the value's change near `process`."""
+        at_lags = process.covariance.at(*self.lags)
+        pairs, *columns = np.split(at_lags[self.codes], self.cuts)
+        k, n_groups = self.groups.shape
+        matrix = squareform(pairs)
+        np.fill_diagonal(matrix, process.covariance.sill + process.noise(self.head.counts))
+        factor = linalg.cholesky(matrix, lower=True, check_finite=False)
+        head = solve_lower(factor, self.head.values)
+        counts = self.points.counts[self.groups]
+        columns = [column.reshape(k - j, n_groups) for j, column in enumerate(columns)]
+        upper, white = factorise(columns, process.noise(counts), self.values)
+
+        within, log_det, extra = process.within(self.points)
+        log_det += 2 * np.log(factor.diagonal()).sum() + 2 * np.log(upper[-1, -1]).sum()
+        n = len(head) + n_groups + extra
+        gram = head.T @ head + white[-1] @ white[-1].T + within
+        value, scale, mixing = _profile(gram, n)
+
+        # The derivative of twice the value by each entry of the covariance matrices.
+        spread = solve_lower(factor, head @ mixing, transposed=True)
+        exact = linalg.lapack.dpotri(factor, lower=True)[0].T - spread @ spread.T
+        last = mixing.T @ white[-1]
+        a = innovation_weights(upper)
+        b = back_substitute(upper, np.einsum("kcg,cg->kg", white, mixing @ last))
+        b = a * (1 + (last**2).sum(axis=0)) - 2 * b
+        slopes = [2 * squareform(exact, checks=False)]
+        for j in range(k):
+            slopes.append((a[j] * b[j:] + b[j] * a[j:]).ravel())
+            slopes[-1][:n_groups] /= 2
+        by_lag = np.bincount(self.codes, np.concatenate(slopes))
+        by_nugget = (exact.diagonal() / self.head.counts).sum() + (a * b / counts).sum()
+        if extra:
+            by_nugget += (extra - np.vdot(within @ mixing, mixing)) / process.nugget
+
+        def change(other: Process) -> float:
+            total = by_lag @ (other.covariance.at(*self.lags) - at_lags)
+            total += exact.trace() * (other.covariance.sill - process.covariance.sill)
+            return (total + by_nugget * (other.nugget - process.nugget)) / (2 * n)
+
+        return (value + log_det) / (2 * n), scale, change
+
+
+def cross_products(points: Points, process: Process) -> Floats:
+    """Return ``V' S^-1 V`` for the values ``V``, conditioning on neighbours in ``S``."""
+    order, groups = _condition(points, process.covariance.speed, N_COARSE, sample=False)
+    head = points.take(order)
+    white = solve_lower(process.cholesky(head.where, head.counts), head.values)
+    gram = white.T @ white + process.within(points)[0]
+    for run in batches(groups.shape[1], 4 * N_NEIGHBOURS):
+        values = points.values[groups[:, run]].transpose(0, 2, 1)
+        white = process.factorise(points.where, points.counts, groups[:, run], values)[1][
+            -1
+        ]
+        gram += white @ white.T
+    return gram
+
+
+def _condition(points: Points, speed: float, n_exact: int, *, sample: bool) -> Any:
+    """Return the points to treat exactly, and groups that end in the others."""
+    rng = np.random.default_rng(0)
+    order, later = rng.permutation(len(points)), np.arange(n_exact, len(points))
+    if sample and len(later) > MAX_CONDITIONALS:
+        later = np.sort(rng.choice(later, MAX_CONDITIONALS, replace=False))
+    groups = with_earlier_neighbours(
+        at_speed(points.where[order], speed), later, N_NEIGHBOURS
+    )
+    return order[:n_exact], order[groups]
+
+
+def _profile(gram: Floats, n: int) -> tuple[float, float, Floats]:
+    """Return twice the value without ``log det S``, the factor, and ``M``.
+
+    The value changes with `gram` as ``trace(M' gram M)`` does.
+    """
+    # The ridge guards against a term that the sample misses, and against a perfect fit.
+    ridge = 1e-12 * np.maximum(gram.diagonal(), gram[0, 0])
+    factor = linalg.cholesky(gram + np.diag(ridge), lower=True)
+    free = n - len(gram) + 1
+    scale = factor[-1, -1] ** 2 / free
+    mixing = solve_lower(factor, np.eye(len(gram))).T
+    mixing[:, -1] *= np.sqrt(free)
+    return free * np.log(scale) + 2 * np.log(factor.diagonal()[:-1]).sum(), scale, mixing

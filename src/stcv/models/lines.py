@@ -1,0 +1,93 @@
+"""Many least squares fits at once, one for each column of a table."""
+
+import numpy as np
+
+from stcv.frame import Floats, Ints, Mask
+from stcv.models.terms import ALIASED
+
+
+class Lines:
+    """Regressions of each column of `response`, at the rows `paired`, on `predictors`.
+
+    A predictor is a table with a row for each of those, and a column for each fit or one
+    for all. NaN marks what is missing. A fit without enough pairs is the mean alone.
+    """
+
+    def __init__(self, predictors: list[Floats], response: Floats, paired: Mask) -> None:
+        self.n_own, (self.own_mean,), own = _moments([response])
+        self.own_variance = own[:, 0, 0] / np.maximum(self.n_own - 1, 1)
+        self.n, means, gram = _moments([*predictors, response[paired]])
+        self.means, self.mean_response = means[:-1].T, means[-1]
+
+        # Sweeping the predictors in turn inverts their block, and skips those it cannot use.
+        sizes = np.diagonal(gram, axis1=1, axis2=2).copy()
+        used = np.zeros(self.means.shape, dtype=bool)
+        for j in range(len(predictors)):
+            floor = ALIASED * sizes[:, j] + 1e-24 * self.n * means[j] ** 2
+            used[:, j] = gram[:, j, j] > floor
+            inverse = np.divide(1, gram[:, j, j], np.zeros(len(gram)), where=used[:, j])
+            row = gram[:, j] * inverse[:, None]
+            gram -= gram[:, :, j, None] * row[:, None]
+            gram[:, j], gram[:, :, j], gram[:, j, j] = row, row, -inverse
+        used_pairs = used[:, :, None] & used[:, None]
+        self.inverse, self.slopes = -gram[:, :-1, :-1] * used_pairs, gram[:, :-1, -1] * used
+        self.used, self.n_free = used, self.n - used.sum(axis=1) - 1
+        self.scale = gram[:, -1, -1].clip(0) / np.where(
+            self.n_free > 0, self.n_free, np.nan
+        )
+
+    @property
+    def coef(self) -> Floats:
+        """The intercept and slopes of each fit; NaN for one without enough pairs."""
+        intercept = self.mean_response - np.vecdot(self.slopes, self.means)
+        return np.where(self.n_free[:, None] > 0, np.c_[intercept, self.slopes], np.nan)
+
+    @property
+    def std_err(self) -> Floats:
+        """The standard errors of `coef`."""
+        slopes = np.where(self.used, np.diagonal(self.inverse, axis1=1, axis2=2), np.nan)
+        intercept = self._leverage(np.arange(len(self.n)), -self.means)
+        return np.sqrt(self.scale[:, None] * np.c_[intercept, slopes])
+
+    def predict(self, fit: Ints, values: Floats) -> tuple[Floats, Floats, Mask]:
+        """Return the mean and variance of new observations, and where they are the mean's."""
+        plain, offsets = self._plain(fit, values), np.nan_to_num(values - self.means[fit])
+        mean = self.mean_response[fit] + np.vecdot(self.slopes[fit], offsets)
+        variance = self.scale[fit] * (1 + self._leverage(fit, offsets))
+        own_variance = self.own_variance[fit] * (1 + 1 / self.n_own[fit])
+        return (
+            np.where(plain, self.own_mean[fit], mean),
+            np.where(plain, own_variance, variance),
+            plain,
+        )
+
+    def degrees_of_freedom(self, fit: Ints, values: Floats) -> Floats:
+        """Return those of the variances from `predict`."""
+        return np.where(self._plain(fit, values), self.n_own[fit] - 1, self.n_free[fit])
+
+    def _plain(self, fit: Ints, values: Floats) -> Mask:
+        return (np.isnan(values) & self.used[fit]).any(axis=1) | (self.n_free[fit] < 1)
+
+    def _leverage(self, fit: Ints, offsets: Floats) -> Floats:
+        spread = np.einsum("ni,nij,nj->n", offsets, self.inverse[fit], offsets)
+        return 1 / np.maximum(self.n[fit], 1) + spread
+
+
+def _moments(tables: list[Floats]) -> tuple[Ints, Floats, Floats]:
+    """Return each column's number of complete rows, their means and their cross-products."""
+    shape = tables[-1].shape
+    n = np.full(shape[1], shape[0])
+    if complete := not any(np.isnan(table.sum()) for table in tables):
+        means = [table.sum(axis=0) / max(shape[0], 1) for table in tables]
+    else:
+        known = ~np.isnan(sum(tables))
+        n = known.sum(axis=0)
+        means = [np.where(known, t, 0).sum(axis=0) / np.maximum(n, 1) for t in tables]
+    centred = [table - mean for table, mean in zip(tables, means, strict=True)]
+    centred = [
+        np.broadcast_to(c, shape) if complete else np.where(known, c, 0) for c in centred
+    ]
+    gram = np.empty((shape[1], len(tables), len(tables)))
+    for i, j in zip(*np.triu_indices(len(tables)), strict=True):
+        gram[:, i, j] = gram[:, j, i] = np.einsum("ts,ts->s", centred[i], centred[j])
+    return n, np.array(np.broadcast_arrays(*means)), gram

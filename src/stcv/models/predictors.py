@@ -1,0 +1,106 @@
+"""Best linear predictions from a known process: exactly, or from neighbours."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial import KDTree
+
+from stcv.frame import Floats, Ints
+from stcv.models.layout import at_speed
+from stcv.models.likelihood import cross_products
+from stcv.models.neighbours import BATCH, batches
+from stcv.models.process import Points, Process, solve_lower
+from stcv.progress import progress
+
+
+def least_squares(gram: Floats) -> tuple[Floats, Floats]:
+    """Return the coefficients of the last column on the others, and their covariance."""
+    inverse = linalg.pinvh(gram[:-1, :-1])
+    return inverse @ gram[:-1, -1], inverse
+
+
+class Exact:
+    """Universal kriging from all the points."""
+
+    def __init__(self, process: Process, points: Points) -> None:
+        self.process, self.points = process, points
+        self.factor = process.cholesky(points.where, points.counts)
+        white = solve_lower(self.factor, points.values)
+        within, log_det, extra = process.within(points)
+        self.gram, self.n = white.T @ white + within, len(points) + extra
+        self.log_det = log_det + 2 * np.log(self.factor.diagonal()).sum()
+        self.coef, self.coef_covariance = least_squares(self.gram)
+        white[:, -1] -= white[:, :-1] @ self.coef
+        self.solved = solve_lower(self.factor, white, transposed=True)
+
+    def krige(self, where: Floats, with_variance: bool) -> Floats:
+        """Return a column for each target: the kriged terms, residual and variance."""
+        known, covariance = self.points.where, self.process.covariance
+        found = np.full((len(self.gram) + 1, len(where)), self.process.variance)
+        # Triangular solves need wide blocks to run at full speed; covariances, small ones.
+        for block in progress(batches(len(where), 1, 512), "Kriging"):
+            targets = where[block]
+            cross = np.empty((len(targets), len(known)))
+            for run in batches(len(targets), len(known), BATCH // 4):
+                cross[run] = covariance.between(targets[run], known)
+            found[:-1, block] = (cross @ self.solved).T
+            if with_variance:
+                white = linalg.blas.dtrsm(1, self.factor, cross.T, lower=1, overwrite_b=1).T
+                found[-1, block] -= np.vecdot(white, white)
+        return found
+
+    def leave_out(self, out: Ints) -> tuple[Floats, Floats]:
+        """Predict the points `out` from the rest, in closed form (Dubrule, 1983)."""
+        factor = linalg.cholesky(self._precision[np.ix_(out, out)], check_finite=False)
+        root = linalg.lapack.dtrtri(factor)[0]
+        errors = root @ (self.solved[out, -1] @ root)
+        noise = self.process.noise(self.points.counts[out])
+        variance = np.vecdot(root, root) - noise + self.process.nugget
+        return self.points.values[out, -1] - errors, variance
+
+    @cached_property
+    def _precision(self) -> Floats:
+        """The upper triangle of the inverse covariance, less what the trend takes."""
+        inverse = linalg.lapack.dpotri(self.factor, lower=True)[0].T
+        inverse -= self.solved[:, :-1] @ self.coef_covariance @ self.solved[:, :-1].T
+        return inverse
+
+
+class Nearest:
+    """One trend for all, and ordinary kriging of its residuals from `k` neighbours."""
+
+    def __init__(self, process: Process, points: Points, k: int) -> None:
+        self.process, self.points, self.k = process, points, min(k, len(points))
+        self.tree = KDTree(at_speed(points.where, process.covariance.speed))
+        # A constant trend cancels, since each neighbourhood has a level of its own.
+        self.coef, self.coef_covariance = np.zeros(1), np.zeros((1, 1))
+        if points.values.shape[1] > 2:
+            self.coef, self.coef_covariance = least_squares(cross_products(points, process))
+        self.columns = points.values.T.copy()
+        self.columns[-1] -= self.coef @ self.columns[:-1]
+
+    def krige(self, where: Floats, with_variance: bool) -> Floats:
+        """Return a column for each target: the kriged terms, residual and variance."""
+        targets = at_speed(where, self.process.covariance.speed)
+        # Taking targets patch by patch keeps their neighbours in the processor's cache.
+        order = KDTree(targets, 64, balanced_tree=False, compact_nodes=False).indices
+        found = np.empty((len(self.columns) + 1, len(where)))
+        for run in progress(batches(len(where), self.k**2, 4 * BATCH), "Kriging"):
+            rows = order[run]
+            near = self.tree.query(targets[rows], range(1, self.k + 1))[1].T.copy()
+            found[:, rows] = self._krige_from(near, where[rows])
+        return found
+
+    def _krige_from(self, near: Ints, where: Floats) -> Floats:
+        process, points = self.process, self.points
+        steps = points.where.take(near, axis=0).transpose(2, 0, 1).copy() - where.T[:, None]
+        h = np.sqrt(np.einsum("akg,akg->kg", steps[:-1], steps[:-1]))
+        cross = process.covariance.at(h, np.abs(steps[-1]))
+        values = np.stack([cross, *self.columns.take(near, axis=1)], axis=1)
+        white = process.factorise(points.where, points.counts, near, values)[1]
+        by_cross, by_ones = np.einsum("kig,kjg->ijg", white[:, :2], white)
+        # The weights of simple kriging fall short of 1; the local level makes up the rest.
+        short = 1 - by_cross[1]
+        kriged = by_cross[1:] + by_ones[1:] * short / by_ones[1]
+        return np.vstack([kriged, process.variance - by_cross[0] + short**2 / by_ones[1]])

@@ -1,0 +1,221 @@
+"""A separate regression at each site, on values from an earlier time."""
+
+import warnings
+from typing import TYPE_CHECKING, Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from sklearn.utils.validation import check_is_fitted
+
+from stcv.frame import (
+    Column,
+    Duration,
+    Floats,
+    Ints,
+    Sites,
+    check_frame,
+    counted,
+    examples,
+    factorize,
+    read_column,
+    read_numbers,
+    read_times,
+)
+from stcv.models.base import SpatialRegressor, Summary, column_names, refuse_constant
+from stcv.models.lags import look_back
+from stcv.models.layout import Layout, spacing
+from stcv.models.lines import Lines
+from stcv.models.panel import Panel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class SiteRegression(SpatialRegressor):
+    """Least squares at each site, of the response on covariates from `lag` earlier.
+
+    The forecast origin is the last training time. Lagged values come from the training
+    rows alone, so it forecasts up to `lag` past the origin, and only at known sites.
+    Values may be missing. Where a forecast lacks one, it is the site's mean, with a warning.
+
+    Parameters
+    ----------
+    lag : duration
+        Such as ``"1D"`` or ``"6M"``, or a number if time is numeric.
+    covariates : list of column names, optional
+        Give each row the values of its own time; the model does the lagging.
+    autoregressive : bool
+        Use the lagged response too. With no covariates, it always does.
+    time, site : column name, optional
+        By default, the frame's only datetime column, and each distinct geometry.
+
+    Attributes
+    ----------
+    coef_, std_err_ : DataFrame
+        A row for each site and a column for each term. A term that does not vary at a
+        site, or that the others fix, has 0 and NaN.
+    sites_ : GeoDataFrame
+        For each site, its geometry, its number of pairs ``n``, and ``sigma``.
+
+    Examples
+    --------
+    >>> import stcv
+    >>> from stcv.models import SiteRegression
+    >>> stations = stcv.datasets.simulated_stations()
+    >>> model = SiteRegression("1D", site="station").fit(stations, "temperature")
+    >>> model.coef_.columns.tolist(), len(model.coef_)
+    (['intercept', 'response'], 100)
+    """
+
+    def __init__(
+        self,
+        lag: Duration,
+        covariates: Any = None,
+        *,
+        autoregressive: bool = False,
+        time: Column | None = None,
+        site: Column | None = None,
+    ) -> None:
+        self.lag = lag
+        self.covariates = covariates
+        self.autoregressive = autoregressive
+        self.time = time
+        self.site = site
+
+    def fit(self, X: gpd.GeoDataFrame, y: Any) -> Self:
+        """Fit to `y`, which is a value for each row of `X` or the name of a column."""
+        check_frame(X, "X")
+        times, (codes, ids, sites) = read_times(X, self.time), self._read_sites(X)
+        self.layout_ = Layout(
+            sites.space, times, times.name if self.time is None else self.time
+        )
+        self.layout_.duration(self.lag, "lag")
+        panel = Panel(codes, times.codes, (len(times), len(ids)), "SiteRegression")
+        names, response = column_names(self.covariates), panel(read_numbers(X, y, "y"))
+        self._history = [panel(read_numbers(X, name, "covariates")) for name in names]
+        if self.autoregressive or not names:
+            names, self._history = [*names, "response"], [*self._history, response]
+        self._history = [_shared_if_same(table) for table in self._history]
+
+        source, _ = look_back(times, times, self.lag)
+        paired = source >= 0
+        lines = Lines([table[source[paired]] for table in self._history], response, paired)
+        if not lines.n_free.max() > 0:
+            raise ValueError(
+                f"No site has {len(names) + 2} pairs of rows that are lag={self.lag!r} "
+                "apart. Check that the lag is a multiple of the time step."
+            )
+        refuse_constant(response)
+        terms = ["intercept", *names]
+        self._lines, self._notes, self._points = lines, panel.notes, sites.points
+        self.coef_ = pd.DataFrame(lines.coef, ids, terms)
+        self.std_err_ = pd.DataFrame(lines.std_err, ids, terms)
+        self.sites_ = gpd.GeoDataFrame(
+            {"n": lines.n, "sigma": np.sqrt(lines.scale)},
+            ids,
+            geometry=sites.row_geometry[sites.rows],
+            crs=sites.space.crs,
+        )
+        return self
+
+    def summary(self) -> Summary:
+        """Describe how the coefficients vary over the sites."""
+        check_is_fitted(self)
+        table = (
+            self.coef_.assign(sigma=self.sites_["sigma"]).describe().T.drop(columns="count")
+        )
+        notes = [f"Each site has {self._lines.n.min():,} to {self._lines.n.max():,} pairs."]
+        title = f"{counted(len(self.coef_), 'site')}, lag {self.lag}"
+        return self._summary(title, notes + self._notes, table)
+
+    def plot(self, term: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Map the coefficient of `term`, by default the first after the intercept."""
+        from stcv.plotting.models import plot_coefficients
+
+        check_is_fitted(self)
+        term = self.coef_.columns[1] if term is None else term
+        if term not in self.coef_:
+            raise ValueError(
+                f"term={term!r} is unknown. Use one of {examples(self.coef_, 9)}."
+            )
+        label = (
+            "Intercept" if term == "intercept" else f"Slope on {term}, {self.lag} earlier"
+        )
+        return plot_coefficients(
+            self.sites_.geometry, self.coef_[term].to_numpy(), label, ax
+        )
+
+    def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Floats]:
+        site, lagged = self._lagged(X)
+        mean, variance, plain = self._lines.predict(site, lagged)
+        if plain.any():
+            warnings.warn(
+                f"The forecast is the site's mean in {counted(plain.sum(), 'row')} (index "
+                f"{examples(X.index[plain])}): the training rows lack the value from "
+                f"{self.lag} earlier, or enough pairs at that site.",
+                stacklevel=3,
+            )
+        return mean, variance
+
+    def _degrees_of_freedom(self, X: gpd.GeoDataFrame) -> Floats:
+        return self._lines.degrees_of_freedom(*self._lagged(X))
+
+    def _lagged(self, X: gpd.GeoDataFrame) -> tuple[Ints, Floats]:
+        """Return each row's site, and its lagged values."""
+        site = self._find_sites(X)
+        known: Any = self.layout_.times
+        times: Any = self.layout_.read_times(X)
+        source, later = (
+            by_time[times.codes] for by_time in look_back(known, times, self.lag)
+        )
+        if later.any():
+            raise ValueError(
+                f"X has {counted(later.sum(), 'row')} more than lag={self.lag!r} past the "
+                f"forecast origin, {known.labels[-1]}, which would need later values. "
+                "Use a longer lag or a shorter horizon."
+            )
+        lagged = np.column_stack([t[source, site % t.shape[1]] for t in self._history])
+        lagged[source < 0] = np.nan
+        return site, lagged
+
+    def _read_sites(self, X: gpd.GeoDataFrame) -> tuple[Ints, pd.Index, Sites]:
+        """Return each row's site, the sites' names, and the sites in that order."""
+        if self.site is not None:
+            codes, names = factorize(read_column(X, self.site, "site"))
+        if self.site is None or codes.min() < 0:
+            sites = Sites(X, self.site, name="X")
+            return sites.codes, sites.ids, sites
+        # Named sites need one geometry each, and reading all would take most of the time.
+        rows = np.empty(len(names), dtype=np.intp)
+        rows[codes] = np.arange(len(codes))
+        sites = Sites(X.geometry.take(rows).to_frame(), names.to_numpy(), name="X")
+        return sites.codes.take(codes), sites.ids, sites
+
+    def _find_sites(self, X: gpd.GeoDataFrame) -> Ints:
+        check_frame(X, "X")
+        if self.site is None:
+            sites = Sites(X, like=self.layout_.space, name="X")
+            apart, nearest = KDTree(self._points).query(sites.points)
+            found = np.where(apart <= 1e-3 * spacing(self._points), nearest, -1)[
+                sites.codes
+            ]
+        else:
+            found = self.coef_.index.get_indexer(read_column(X, self.site, "site"))
+        new = X.index[(found < 0) | (self._lines.n_own[found] < 2)]
+        if len(new):
+            raise ValueError(
+                f"X has {counted(len(new), 'row')} (index {examples(new)}) at sites with "
+                "under two training rows. SiteRegression forecasts only at known sites: "
+                "drop those rows, or use Kriging or KrigedKalman."
+            )
+        return found
+
+
+def _shared_if_same(table: Floats) -> Floats:
+    """Return one column if all sites agree at each time, as for a climate index."""
+    low, high = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
+    if (low < high).any() or not (np.isfinite(table[:, :]).sum(axis=1) > 1).any():
+        return table
+    return low[:, None]

@@ -1,0 +1,205 @@
+"""The columns of a trend: coordinates, time, their products, covariates and bumps."""
+
+from itertools import combinations
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from stcv.frame import Floats, Ints, Sites, choose, count, refuse_unused
+from stcv.models.base import column_names, read_complete
+from stcv.models.layout import Layout, Rows, spacing, spread_out
+
+# A column is dropped if those before it leave less than this share of its variance.
+ALIASED = 1e-10
+MAX_BASIS = 2000
+TRENDS = ("constant", "linear", "quadratic")
+
+
+class Bisquares:
+    """Bumps ``(1 - (h / radius)**2)**2`` around centres, and 0 beyond the radius."""
+
+    def __init__(self, rows: Rows, layout: Layout, basis: Any, radius: Any) -> None:
+        self.space, points = layout.space, rows.sites.points
+        given = isinstance(basis, gpd.GeoDataFrame | gpd.GeoSeries)
+        n = len(basis) if given else count(basis, "basis")
+        if n > (most := MAX_BASIS if given else min(len(points), MAX_BASIS)):
+            raise ValueError(
+                f"basis= asks for {n:,} functions, but these sites allow at most {most:,}."
+            )
+        if given:
+            self.centres = self.space.embed(
+                Sites(basis, like=self.space, name="basis").row_xy
+            )
+        else:
+            self.centres = points[spread_out(points, n)]
+        if radius is None:
+            apart = spacing(self.centres) if n > 1 else cdist(self.centres, points).max()
+            self.radius = 1.5 * self.space.to_ground(apart) or 1.0
+        else:
+            self.radius = layout.distance(radius, "radius")
+
+    def __call__(self, rows: Rows) -> Floats:
+        """Return a column for each centre."""
+        h = self.space.to_ground(cdist(rows.sites.points, self.centres))
+        return (np.maximum(1 - (h / self.radius) ** 2, 0) ** 2)[rows.sites.codes]
+
+
+class Terms:
+    """Builds the same standardised columns for the training rows and for others.
+
+    Variables are centred before they are multiplied, unless `centred` is False:
+    products of raw coordinates are too nearly collinear to fit.
+
+    Attributes
+    ----------
+    names : list of str
+        The columns, from the intercept on.
+    factors : list of tuples
+        For each column, the columns that it is a product of, if any.
+    aliased : list of str
+        Terms that were left out, because the others determine them.
+    to_raw : array
+        Turns coefficients of the columns into those of the raw terms.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        covariates: Any = None,
+        *,
+        degree: int = 0,
+        with_time: bool = False,
+        interactions: bool = False,
+        centred: bool = True,
+    ) -> None:
+        self.layout, self.covariates = layout, column_names(covariates)
+        self.degree, self.interactions, self.centred = degree, interactions, centred
+        self.times = layout.times if with_time else None
+
+    def fit(self, rows: Rows, basis: Any = None, radius: Any = None) -> Floats:
+        """Learn the origins and scales from the training rows, and return their columns."""
+        if basis is None:
+            refuse_unused("A trend with no basis=", radius=radius)
+        self.bumps = None if basis is None else Bisquares(rows, self.layout, basis, radius)
+        axes = ["lon", "lat"] if self.layout.space.is_lonlat else ["x", "y"]
+        axes = axes if self.degree else []
+        self.middle = _middle(rows) if "lon" in axes else None
+        if self.times:
+            axes.append("time" if self.times.name is None else str(self.times.name))
+        self.n_axes = len(axes)
+        self.products = [(0, 0), (1, 1)] if self.degree > 1 else []
+        paired = self.n_axes if self.interactions else 2 * (self.degree > 1)
+        self.products += combinations(range(paired), 2)
+        others = [f"{c} (column)" if c in axes else str(c) for c in self.covariates]
+        others += [
+            f"basis {i}" for i in range(len(self.bumps.centres) if self.bumps else 0)
+        ]
+        names = ["intercept", *axes, *(f"{axes[i]}:{axes[j]}" for i, j in self.products)]
+        names += others
+
+        variables = self._variables(rows)
+        self.origin = variables[:, 1 : 1 + self.n_axes].mean(axis=0) * self.centred
+        columns = self._multiply(variables)
+        self.mean = np.r_[0, columns[:, 1:].mean(axis=0)]
+        flat = np.ptp(columns, axis=0) <= 1e-13 * np.abs(self.mean)
+        columns -= self.mean
+        columns[:, 1:][:, flat[1:]] = 0
+        self.scale = np.where(flat, 1, np.sqrt(np.vecdot(columns.T, columns.T) / len(rows)))
+        columns /= self.scale
+
+        self.kept, aliases = independent(columns.T @ columns)
+        self.names = [names[i] for i in self.kept]
+        self.aliased = [name for i, name in enumerate(names) if i not in self.kept]
+        factors = {1 + self.n_axes + n: pair for n, pair in enumerate(self.products)}
+        self.factors = [
+            np.flatnonzero(np.isin(self.kept - 1, factors.get(i, ()))) for i in self.kept
+        ]
+        self.to_raw = self._to_raw(aliases)
+        return columns[:, self.kept]
+
+    def __call__(self, rows: Rows) -> Floats:
+        """Return the columns of other rows."""
+        columns = self._multiply(self._variables(rows))
+        return ((columns - self.mean) / self.scale)[:, self.kept]
+
+    def table(self, coef: Floats, covariance: Floats) -> pd.DataFrame:
+        """Return the raw terms' estimates and standard errors. Ours lead in `coef`."""
+        n = len(self.names)
+        variance = np.vecdot(self.to_raw @ covariance[:n, :n], self.to_raw)
+        columns = {"estimate": self.to_raw @ coef[:n], "std_err": np.sqrt(variance.clip(0))}
+        return pd.DataFrame(columns, pd.Index(self.names, name="term"))
+
+    def notes(self) -> list[str]:
+        """Say what a reader of the coefficients must know."""
+        notes = []
+        if self.times and not self.times.is_numeric:
+            notes.append(f"Time is in days since {self.times.labels[0]}.")
+        if self.aliased:
+            notes.append(f"Left out, as other terms fix them: {', '.join(self.aliased)}.")
+        return notes
+
+    def _variables(self, rows: Rows) -> Floats:
+        columns = [np.ones(len(rows))]
+        if self.degree:
+            x, y = rows.sites.row_xy.T
+            if self.middle is not None:
+                turn = 2 * np.pi / self.layout.space.unit
+                x = x - turn * np.round((x - self.middle) / turn)
+            columns += [x, y]
+        if self.times:
+            start = 0 if self.times.is_numeric else self.times.values[0]
+            columns.append(rows.where[:, -1] - start)
+        columns += [read_complete(rows.frame, c, "covariates") for c in self.covariates]
+        columns += list(self.bumps(rows).T) if self.bumps else []
+        return np.array(columns).T
+
+    def _multiply(self, variables: Floats) -> Floats:
+        end = 1 + self.n_axes
+        axes = variables.T[1:end] - self.origin[:, None]
+        products = [axes[i] * axes[j] for i, j in self.products]
+        return np.vstack([variables.T[:end], *products, variables.T[end:]]).T
+
+    def _to_raw(self, aliases: Floats) -> Floats:
+        """Write each kept column as a sum of the kept raw terms."""
+        raw = np.eye(len(self.mean))
+        for column, (i, j) in enumerate(self.products, 1 + self.n_axes):
+            raw[0, column] = self.origin[i] * self.origin[j]
+            raw[1 + i, column] -= self.origin[j]
+            raw[1 + j, column] -= self.origin[i]
+        raw[0] -= self.mean
+        raw = (raw / self.scale)[:, self.kept]
+        # An axis that was left out can return in a product; its alias stands in for it.
+        lost = [i for i in range(1, 1 + self.n_axes) if i not in self.kept]
+        stand_in = raw[self.kept] @ aliases[:, lost] * self.scale[lost]
+        stand_in[0] += self.mean[lost]
+        return raw[self.kept] + stand_in @ raw[lost]
+
+
+def trend_terms(layout: Layout, trend: str, covariates: Any) -> Terms:
+    """Return the terms that the argument `trend` names."""
+    degree = TRENDS.index(choose(trend, TRENDS, "trend"))
+    return Terms(layout, covariates, degree=degree, with_time=degree > 0)
+
+
+def independent(gram: Floats) -> tuple[Ints, Floats]:
+    """Return the columns that those before them do not fix, and all as sums of those."""
+    factor, kept = np.zeros_like(gram), list[int]()
+    for j, row in enumerate(gram):
+        left = row - factor[: len(kept), j] @ factor[: len(kept)]
+        if left[j] > ALIASED * row[j]:
+            factor[len(kept)] = left / np.sqrt(left[j])
+            kept.append(j)
+    return np.array(kept), np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept])
+
+
+def _middle(rows: Rows) -> float:
+    """Return the longitude opposite the widest gap, in the frame's own convention."""
+    turn = 2 * np.pi / rows.sites.space.unit
+    stored = rows.sites.row_xy[:, 0]
+    around = np.unique(stored % turn)
+    gaps = np.diff(around, append=around[0] + turn)
+    middle = around[gaps.argmax()] + (gaps.max() + turn) / 2
+    return middle - turn * np.round((middle - stored.max()) / turn)
