@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
@@ -11,7 +12,7 @@ from stcv.blocks.density import density_groups
 from stcv.blocks.groups import join_nearest, renumber
 from stcv.blocks.kmeans import kmeans
 from stcv.blocks.rule import Layout, Rule
-from stcv.frame import Distance, Floats, Ints, Seed, Sites, count, counted, seeded
+from stcv.frame import Distance, Floats, Ints, Sites, count, counted
 
 DEFAULT_BLOCKS = 5
 
@@ -33,12 +34,12 @@ def kmeans_blocks(
     frame: gpd.GeoDataFrame,
     sites: Sites,
     *,
+    rng: np.random.Generator,
     n_blocks: int | None = None,
-    random_state: Seed = 0,
 ) -> Layout:
     """Make compact groups of sites."""
     n_blocks, notes = read_n_blocks(n_blocks, len(sites), "site")
-    labels = kmeans(sites.points, n_blocks, seeded(random_state))
+    labels = kmeans(sites.points, n_blocks, rng)
     return _layout(sites, labels, "k-means clusters", notes)
 
 
@@ -84,7 +85,7 @@ def dbscan_blocks(
 def read_n_blocks(n_blocks: int | None, most: int, noun: str) -> tuple[int, list[str]]:
     """Return the number of blocks to make of `most` things, and a note if it is few."""
     if n_blocks is None:
-        few = f"With only {counted(most, noun)}, there are fewer than {DEFAULT_BLOCKS} blocks."
+        few = f"Made {most} rather than {DEFAULT_BLOCKS}: one for each {noun}."
         return (DEFAULT_BLOCKS, []) if most >= DEFAULT_BLOCKS else (most, [few])
     if count(n_blocks, "n_blocks") > most:
         raise ValueError(

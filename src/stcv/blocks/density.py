@@ -44,40 +44,58 @@ def density_groups(points: Floats, n_groups: int, min_samples: int) -> tuple[Int
     """Return exactly `n_groups` groups of points, and what was done to get them."""
     if n_groups == len(points):
         return np.arange(n_groups), "Each site is a block."
-    smallest = min(MIN_CLUSTER, int(np.ceil(len(points) / n_groups / 3)))
-    clusters, gaps = _separate_clusters(points, min_samples, smallest)
-    n_strays, n_clusters = np.count_nonzero(clusters < 0), len(gaps.pairs) + 1
-    clusters = join_nearest(points, clusters)
+    clusters, gaps = _separate_clusters(points, n_groups, min_samples)
+    inside = clusters >= 0
+    labels = np.full(len(points), -1)
+    labels[inside], note = _regroup(points[inside], clusters[inside], gaps, n_groups)
+    if n_strays := np.count_nonzero(~inside):
+        note += f" {counted(n_strays, 'outlying site')} joined the nearest block."
+    return renumber(join_nearest(points, labels)), note
+
+
+def _regroup(points: Floats, clusters: Ints, gaps: Tree, n_groups: int) -> tuple[Ints, str]:
+    n_clusters = clusters.max() + 1
     found = f"Found {counted(n_clusters, 'separate cluster')}"
-    if n_clusters == 1:
-        note = "The sites form no separate clusters, so they were split into equal parts."
-        return bisect(points, n_groups), note
-    if n_clusters > n_groups:
-        labels = _merge(points, clusters, gaps, n_groups)[clusters]
-        note = f"{found}, and merged neighbours to make {n_groups}."
-    elif n_clusters < n_groups:
-        labels = _split(points, clusters, n_groups)
+    if 1 < n_clusters == n_groups:
+        return clusters, f"{found}."
+    if 1 < n_clusters < n_groups:
         note = f"{found}, and split the largest to make {n_groups}."
-    else:
-        labels, note = clusters, f"{found}."
-    if n_strays:
-        note += f" {counted(n_strays, 'outlying site')} joined the nearest."
-    return renumber(labels), note
+        return _split(points, clusters, n_groups), note
+    if n_clusters > 1 and (groups := _merge(points, clusters, gaps, n_groups)) is not None:
+        return groups[clusters], f"{found}, and merged neighbours to make {n_groups}."
+    note = "The sites form no separate clusters, so they were divided evenly."
+    return bisect(points, n_groups), note
 
 
 def _separate_clusters(
-    points: Floats, min_samples: int, smallest: int
+    points: Floats, n_groups: int, min_samples: int
 ) -> tuple[Ints, Tree]:
     """Return each point's cluster (-1 for a stray), and the links between clusters."""
+    share = len(points) / n_groups
+    smallest = min(MIN_CLUSTER, int(np.ceil(share / 3)))
     cell = _thin(points)
     nodes, sizes = first_members(cell), np.bincount(cell)
     kept = (sizes > 1) | ~_is_stray(points[nodes], smallest)
-    nodes = nodes[kept]
+    nodes, sizes = nodes[kept], sizes[kept]
     tree = _spanning_tree(points[nodes], core_distances(points, min_samples)[nodes])
-    is_gap = _find_gaps(tree, sizes[kept], smallest)
+    is_gap = _find_gaps(tree, sizes, smallest, CHANCE)
+    if is_gap.sum() + 1 < n_groups:
+        # A narrower gap could be chance, but not if it gives just the blocks asked for.
+        narrow = _find_gaps(tree, sizes, max(smallest, share / 2), chance=0)
+        is_gap = narrow if narrow.sum() + 1 == n_groups else is_gap
     clusters = np.full(len(kept), -1)
     clusters[kept] = pieces = linked(len(nodes), tree.pairs[~is_gap])
-    return clusters[cell], Tree(pieces[tree.pairs[is_gap]], tree.lengths[is_gap])
+    clusters = clusters[cell]
+    # Where there are clusters to spare, minor ones are strays too.
+    counts = np.bincount(pieces, sizes)
+    if len(counts) > n_groups:
+        minor = counts < min(MINOR * share, np.sort(counts)[-n_groups] / 2)
+        if minor.any():
+            major = (clusters >= 0) & ~minor[clusters]
+            clusters[~major] = -1
+            clusters[major], gaps = _separate_clusters(points[major], n_groups, min_samples)
+            return clusters, gaps
+    return clusters, Tree(pieces[tree.pairs[is_gap]], tree.lengths[is_gap])
 
 
 def _thin(points: Floats) -> Ints:
@@ -94,9 +112,9 @@ def _thin(points: Floats) -> Ints:
 
 def _is_stray(points: Floats, smallest: int) -> Mask:
     """Find lone points, which could be stepping stones across a gap."""
-    if smallest < MIN_CLUSTER or len(points) <= MIN_CLUSTER:
+    if not 1 < smallest < len(points):
         return np.zeros(len(points), dtype=bool)
-    distances, neighbours = KDTree(points).query(points, k=MIN_CLUSTER)
+    distances, neighbours = KDTree(points).query(points, k=max(smallest, 3))
     reach = distances[:, -1]
     return reach > STRAY_RATIO * np.median(reach[neighbours[:, 1:]], axis=1)
 
@@ -111,7 +129,7 @@ def _spanning_tree(points: Floats, core: Floats) -> Tree:
     return Tree(np.column_stack([tree.row, tree.col])[order], tree.data[order])
 
 
-def _find_gaps(tree: Tree, sizes: Ints, smallest: int) -> Mask:
+def _find_gaps(tree: Tree, sizes: Ints, smallest: float, chance: float) -> Mask:
     """Join the points link by link, and return the links that stay open."""
     parent, size = list(range(len(sizes))), sizes.tolist()
     spacing = [0.0] * len(size)  # The link that joined the bulk of each group.
@@ -123,9 +141,10 @@ def _find_gaps(tree: Tree, sizes: Ints, smallest: int) -> Mask:
         return node
 
     def join(a: int, b: int, length: float) -> bool:
+        a, b = root(a), root(b)
         large, small = (a, b) if size[a] >= size[b] else (b, a)
         within = max(spacing[a], spacing[b])
-        clear = (GAP_RATIO + CHANCE / size[small] ** 0.5) * within
+        clear = (GAP_RATIO + chance / size[small] ** 0.5) * within
         if size[small] >= smallest and length > clear > 0:
             return False
         parent[small] = large
@@ -134,35 +153,30 @@ def _find_gaps(tree: Tree, sizes: Ints, smallest: int) -> Mask:
             spacing[large] = max(within, length)
         return True
 
-    links = list(
-        zip(range(len(sizes)), *tree.pairs.T.tolist(), tree.lengths.tolist(), strict=False)
-    )
+    links = list(enumerate(zip(*tree.pairs.T.tolist(), tree.lengths.tolist(), strict=True)))
     n_open = None
     while n_open != len(links):  # A gap may cease to be one as its sides grow.
         n_open = len(links)
-        links = [(i, a, b, d) for i, a, b, d in links if not join(root(a), root(b), d)]
-    return np.isin(np.arange(len(tree.pairs)), [link[0] for link in links])
+        links = [(i, link) for i, link in links if not join(*link)]
+    return np.isin(np.arange(len(tree.pairs)), [i for i, _ in links])
 
 
-def _merge(points: Floats, clusters: Ints, gaps: Tree, n_groups: int) -> Ints:
-    """Return the group of each cluster."""
-    sizes, share = np.bincount(clusters), len(points) / n_groups
-    centres = centroids(points, clusters)
-    by_size = np.argsort(-sizes, kind="stable")
-    if sizes[by_size[n_groups:]].sum() < MINOR * min(
-        share, 5 * sizes[by_size[n_groups - 1]]
-    ):
-        major = np.where(np.isin(clusters, by_size[:n_groups]), clusters, -1)
-        return join_nearest(points, major)[first_members(clusters)]
+def _merge(points: Floats, clusters: Ints, gaps: Tree, n_groups: int) -> Ints | None:
+    """Return the group of each cluster, or None if they are just the rows of a lattice."""
+    sizes = np.bincount(clusters)
     # Closing the narrowest gaps is what a larger eps does, but it tends to snowball.
     n_closed = len(sizes) - n_groups
     groups = linked(len(sizes), gaps.pairs[:n_closed])
-    merged = np.bincount(groups, sizes)[np.bincount(groups) > 1]
-    is_natural = (
-        gaps.lengths[n_closed:].min(initial=np.inf) > 2 * gaps.lengths[n_closed - 1]
-    )
-    if is_natural or merged.max() <= min(2 * share, (1 - MINOR) * len(points)):
+    largest = np.bincount(groups, sizes)[np.bincount(groups) > 1].max() / len(points)
+    jump = gaps.lengths[n_closed:].min(initial=np.inf) / gaps.lengths[n_closed - 1]
+    is_tie = jump < 1.01
+    if jump > 2 or (not is_tie and largest <= min(2 / n_groups, 1 - MINOR)):
         return groups
+    # Rows of a lattice are equally far apart, and longer than that.
+    centres = centroids(points, clusters)
+    length = np.sqrt(12 * np.square(points - centres[clusters]).sum(axis=1).mean())
+    if 2 * gaps.lengths[-1] < length and gaps.lengths[-1] < 1.05 * gaps.lengths[0]:
+        return None
     return bisect(centres, n_groups, sizes)
 
 

@@ -1,6 +1,7 @@
 """Blocks that are clusters in feature space."""
 
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -10,7 +11,7 @@ from stcv.blocks.clusters import read_n_blocks
 from stcv.blocks.groups import first_members
 from stcv.blocks.kmeans import fit_centres, nearest_centre
 from stcv.blocks.rule import Layout, Rule
-from stcv.frame import Floats, Ints, Seed, Sites, counted, examples, read_numbers, seeded
+from stcv.frame import Floats, Ints, Sites, counted, examples, read_numbers
 
 
 class NearestCentre(Rule):
@@ -30,13 +31,13 @@ def feature_blocks(
     frame: gpd.GeoDataFrame,
     sites: Sites,
     *,
+    rng: np.random.Generator,
     features: Iterable[Hashable] | str = (),
     n_blocks: int | None = None,
-    random_state: Seed = 0,
 ) -> Layout:
     """Make k-means clusters of the sites' mean features."""
     is_one = isinstance(features, str) or not isinstance(features, Iterable)
-    names = [features] if is_one else list(features)
+    names: list[Any] = [features] if is_one else list(features)
     if not names or not all(isinstance(name, Hashable) for name in names):
         raise ValueError("by='features' needs features=, a list of numeric columns' names.")
     means = _site_means(frame, sites, names)
@@ -50,7 +51,6 @@ def feature_blocks(
     scores = ((means - mean) / spread).to_numpy()
     distinct = scores[~means.duplicated()]
     n_blocks, notes = read_n_blocks(n_blocks, len(distinct), "distinct feature value")
-    rng = seeded(random_state)
     centres = fit_centres(scores, n_blocks, rng)
     labels = nearest_centre(scores, centres)[0]
     if len(np.unique(labels)) < n_blocks:  # Repeated values can make centres coincide.

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
-from stcv.blocks.outlines import Shapes, shortest_arc
+from stcv.blocks.outlines import Shapes, degrees_per_unit, shortest_arc
 from stcv.blocks.rule import Layout, Rule
 from stcv.blocks.sheets import DEGREE_SLACK, Degrees, EqualArea, Plane, Sheet, lonlat
 from stcv.blocks.tilings import ROW_HEIGHT, Bands, Hexagons, Rectangles, Tiling
@@ -39,7 +40,13 @@ class Cells(Rule):
     def outlines(self, sites: Sites, positions: Ints, occupied: Ints) -> Shapes:
         """Draw the cells."""
         row, column = np.array(np.divmod(self._keys, 2 * REACH), dtype=float) - REACH
-        return self._sheet.restore(self._tiling.shapes(column, row), sites)
+        cells = self._tiling.shapes(column, row)
+        shapes = self._sheet.restore(cells, sites)
+        if shapely.intersects_xy(shapes[positions[sites.rows]], sites.xy).all():
+            return shapes
+        # Rounding left a site just beyond its edge, so show the slack that let it in.
+        cells = shapely.transform(cells, lambda xy: xy - self._tiling.slack)
+        return self._sheet.restore(cells, sites)
 
 
 class Extent(NamedTuple):
@@ -66,11 +73,11 @@ def hex_blocks(
     frame: gpd.GeoDataFrame,
     sites: Sites,
     *,
-    size: Distance | None = None,
+    size: Size | None = None,
     origin: Origin | None = None,
 ) -> Layout:
     """Make hexagonal cells."""
-    if np.ndim(size):
+    if size is not None and np.ndim(size):
         raise ValueError(
             f"size={size!r} must be one distance: that between hexagons' centres."
         )
@@ -100,7 +107,7 @@ def _tile(sites: Sites, size: Size | None, origin: Origin | None, hexagons: bool
             sides / space.unit if has_unit else sides, 4 * np.spacing(magnitude)
         )
     elif not has_unit:
-        sides = sides * round(np.degrees(space.unit), 12)
+        sides = sides * degrees_per_unit(space)
         sheet = _degrees(space, _extent(space, xy), corner, sides[0], hexagons)
         tiling, title = tiling_of(sides, DEGREE_SLACK), f"{title}, in degrees"
     elif centre := _hemisphere_centre(extent := _extent(space, xy)):
@@ -229,7 +236,7 @@ def _read_origin(origin: Any, space: Space) -> Floats:
         raise ValueError(problem)
     if (
         space.is_lonlat
-        and (np.abs(corner) * np.degrees(space.unit) > (360.001, 90.001)).any()
+        and (np.abs(corner) * degrees_per_unit(space) > (360.001, 90.001)).any()
     ):
         raise ValueError(f"{problem} That is longitude, then latitude.")
     return corner

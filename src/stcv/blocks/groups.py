@@ -38,7 +38,7 @@ def join_nearest(points: Floats, labels: Ints) -> Ints:
 
 def cells(points: Floats, side: float) -> Ints:
     """Label the points by the square or cube of `side` that they lie in."""
-    labels = np.zeros(len(points), dtype=np.intp)
+    labels: Ints = np.zeros(len(points), dtype=np.intp)
     for axis in points.T:
         steps = renumber(np.floor((axis - axis.min()) / side))
         labels = renumber(labels * len(points) + steps)

@@ -1,7 +1,7 @@
 """The kinds of block, by name.
 
 A kind is a function ``(frame, sites, *, options...) -> Layout``. Its signature says which
-options it takes; any other is refused.
+options it takes; any other is refused. One that involves chance also takes ``rng``.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from stcv.blocks.grid import grid_blocks, hex_blocks
 from stcv.blocks.layer import layer_blocks
 from stcv.blocks.result import Blocks
 from stcv.blocks.rule import Layout
-from stcv.frame import Column, Seed, Sites, choose, examples, refuse_unused
+from stcv.frame import Column, Seed, Sites, choose, examples, refuse_unused, seeded
 
 KINDS: dict[str, Callable[..., Layout]] = {
     "dbscan": dbscan_blocks,
@@ -50,8 +50,9 @@ def make_blocks(
             f"or one of {examples(KINDS, 99)}."
         )
     taken = signature(make).parameters
-    if "random_state" in taken or random_state != 0:
-        options["random_state"] = random_state
+    rng = seeded(random_state)
+    if "rng" in taken:
+        options["rng"] = rng
     refuse_unused(context, **{name: True for name in options if name not in taken})
     sites = Sites(frame, site)
     return Blocks(make(frame, sites, **options), sites, frame.index, site)

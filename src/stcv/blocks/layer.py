@@ -1,19 +1,26 @@
 """Blocks from a layer of polygons, such as states or catchments."""
 
-from typing import Any
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import CRS, Transformer
+from pyproj import CRS
 
 from stcv.blocks.lookup import containing, nearest
-from stcv.blocks.outlines import Shapes, dissolve, from_lonlat, repair, to_lonlat
+from stcv.blocks.outlines import (
+    Shapes,
+    degrees_per_unit,
+    dissolve,
+    from_lonlat,
+    geodetic_crs,
+    repair,
+    reproject,
+    shortest_arc,
+    to_lonlat,
+)
 from stcv.blocks.rule import Layout, Rule
 from stcv.frame import (
     Column,
-    Floats,
     Ints,
     Sites,
     Space,
@@ -28,6 +35,8 @@ from stcv.frame import (
 
 NAME = "the polygon layer"
 EDGE_METRES = 10_000  # Longer edges are divided before they are drawn in another CRS.
+REACH_DEGREES = 20
+TURNS = np.array([-360, 0, 360])
 SAMPLE = 5000
 
 
@@ -56,7 +65,7 @@ class Polygons(Rule):
         xy, rows = (
             (sites.xy, sites.codes) if _repeats(sites) else (sites.row_xy, slice(None))
         )
-        xy = _reproject(xy, sites.space.crs, self._space.crs)
+        xy = reproject(xy, sites.space.crs, self._space.crs)
         turn = round(2 * np.pi / self._space.unit, 9) if self._space.is_lonlat else None
         found = containing(self._parts, self._owners, xy, turn)
         lost = found < 0
@@ -91,17 +100,13 @@ class Polygons(Rule):
         elif not own.is_lonlat:
             return shapes
         if not space.on_globe:
+            shapes = _within_reach(shapes, own, sites) if own.is_lonlat else shapes
             return repair(
-                shapely.transform(shapes, lambda p: _reproject(p, own.crs, space.crs))
+                shapely.transform(shapes, lambda p: reproject(p, own.crs, space.crs))
             )
-        crs: Any = space.crs
-        degrees = round(
-            np.degrees(crs.geodetic_crs.axis_info[0].unit_conversion_factor), 12
-        )
+        angles, degrees = geodetic_crs(space), degrees_per_unit(space)
         convert = shapely.transform if own.is_lonlat else to_lonlat
-        shapes = convert(
-            shapes, lambda xy: _reproject(xy, own.crs, crs.geodetic_crs) * degrees
-        )
+        shapes = convert(shapes, lambda xy: reproject(xy, own.crs, angles) * degrees)
         return from_lonlat(shapes, sites)
 
 
@@ -135,8 +140,9 @@ def _read_shapes(layer: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[Shapes, list[
     ).all(1)
     if unfit.any():
         raise ValueError(
-            f"The geometry is missing, empty or not a polygon in {counted(unfit.sum(), 'row')} "
-            f"of {NAME} (index {examples(layer.index[unfit])}). Drop them from the layer."
+            "The geometry is missing, empty or not a polygon in "
+            f"{counted(unfit.sum(), 'row')} of {NAME} (index "
+            f"{examples(layer.index[unfit])}). Drop them from the layer."
         )
     repaired = repair(shapes)
     if shapely.is_empty(repaired).all():
@@ -154,7 +160,7 @@ def _read_ids(
         values = layer.index.to_series()
     else:
         raise ValueError(
-            f"The index of {NAME} has several levels. Name a level or a column as block_id=."
+            f"The index of {NAME} has several levels. Name one, or a column, as block_id=."
         )
     owners, ids = factorize(values)
     if len(lost := layer.index[owners < 0]):
@@ -165,6 +171,21 @@ def _read_ids(
     return owners, pd.Index(np.asarray(ids)) if ids.dtype == "category" else ids
 
 
+def _within_reach(shapes: Shapes, own: Space, sites: Sites) -> Shapes:
+    """Trim polygons that go so far beyond the data that its projection breaks down."""
+    lonlat, owner = shapely.get_coordinates(shapes, return_index=True)
+    back = reproject(reproject(lonlat, own.crs, sites.space.crs), sites.space.crs, own.crs)
+    with np.errstate(invalid="ignore"):
+        drift = np.linalg.norm(own.embed(back) - own.embed(lonlat), axis=1)
+    broken = np.unique(owner[~(drift < EDGE_METRES)])
+    lon, lat = reproject(sites.xy, sites.space.crs, own.crs).T
+    west, width = shortest_arc(lon)
+    boxes = [shapely.box(x, lat.min(), x + width, lat.max()) for x in west + TURNS]
+    window = shapely.union_all(shapely.buffer(boxes, REACH_DEGREES))
+    shapes[broken] = repair(shapely.intersection(shapes[broken], window))
+    return shapes
+
+
 def _repeats(sites: Sites) -> bool:
     """Guess from a sample whether grouping rows into sites would save time."""
     xy = sites.row_xy
@@ -172,11 +193,3 @@ def _repeats(sites: Sites) -> bool:
         return True
     sample = xy[np.random.default_rng(0).choice(len(xy), SAMPLE, replace=False)]
     return pd.DataFrame(sample).duplicated().mean() > 3 * SAMPLE / len(xy)
-
-
-def _reproject(xy: Floats, source: CRS | None, target: CRS | None) -> Floats:
-    if source == target:
-        return xy
-    return np.column_stack(
-        Transformer.from_crs(source, target, always_xy=True).transform(*xy.T)
-    )

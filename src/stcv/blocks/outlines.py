@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import NDArray
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 
 from stcv.blocks.neighbours import delaunay_pairs
-from stcv.frame import Floats, Ints, Sites
+from stcv.frame import Floats, Ints, Sites, Space
 
 Shapes: TypeAlias = NDArray[Any]
 
-MARGIN = 0.03
+MARGIN = 0.03  # Of the extent, around the outermost sites.
+COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 
 
 def territories(sites: Sites, labels: Ints) -> Shapes:
@@ -34,7 +35,7 @@ def territories(sites: Sites, labels: Ints) -> Shapes:
 def shortest_arc(lon: Floats) -> tuple[float, float]:
     """Return the western end and the width of the shortest arc that holds `lon`."""
     if np.ptp(lon) <= 180:
-        return lon.min(), np.ptp(lon)
+        return float(lon.min()), float(np.ptp(lon))
     lon = np.sort(lon)
     gaps = np.diff(lon, prepend=lon[-1] - 360)
     widest = np.argmax(gaps >= gaps.max() - 1e-8)  # Of equal gaps, the first.
@@ -54,20 +55,36 @@ def to_lonlat(shapes: Shapes, convert: Callable[[Floats], Floats]) -> Shapes:
 
 def from_lonlat(shapes: Shapes, sites: Sites) -> Shapes:
     """Convert polygons in degrees to the CRS and the longitude convention of `sites`."""
-    space, crs = sites.space, sites.space.crs
-    assert crs is not None
-    geodetic: Any = crs.geodetic_crs
-    degrees = round(np.degrees(geodetic.axis_info[0].unit_conversion_factor), 12)
+    space, degrees = sites.space, degrees_per_unit(sites.space)
     if space.is_lonlat:
         x = sites.row_xy[:, 0] * degrees
         west = 0 if x.max() > 180 else -360 if x.min() < -180 else -180
         shapes = _wrap(repair(shapes), min(west, x.min()))
         return shapely.transform(shapes, lambda lonlat: lonlat / degrees)
-    project = Transformer.from_crs(geodetic, crs, always_xy=True).transform
     shapes = shapely.segmentize(_wrap(repair(shapes), -180), 1)
+    angles = geodetic_crs(space)
     return repair(
-        shapely.transform(shapes, lambda p: np.column_stack(project(*p.T / degrees)))
+        shapely.transform(shapes, lambda p: reproject(p / degrees, angles, space.crs))
     )
+
+
+def reproject(xy: Floats, source: CRS | None, target: CRS | None) -> Floats:
+    """Convert coordinates from one CRS to another."""
+    if source == target:
+        return xy
+    transformer = Transformer.from_crs(source, target, always_xy=True)
+    return np.column_stack(transformer.transform(*xy.T))
+
+
+def geodetic_crs(space: Space) -> Any:
+    """Return the longitude and latitude on which a space's CRS is based."""
+    assert space.crs is not None
+    return space.crs.geodetic_crs
+
+
+def degrees_per_unit(space: Space) -> float:
+    """Return 1, unless the space's longitude and latitude are in grads or radians."""
+    return round(np.degrees(geodetic_crs(space).axis_info[0].unit_conversion_factor), 12)
 
 
 def repair(shapes: Shapes) -> Shapes:
@@ -76,7 +93,7 @@ def repair(shapes: Shapes) -> Shapes:
     shapes[invalid] = shapely.make_valid(
         shapes[invalid], method="structure", keep_collapsed=False
     )
-    for mixed in np.flatnonzero(shapely.get_type_id(shapes) == 7):
+    for mixed in np.flatnonzero(shapely.get_type_id(shapes) == COLLECTION):
         parts = shapely.get_parts(shapes[mixed])
         areas = parts[shapely.get_dimensions(parts) == 2]
         shapes[mixed] = shapely.union_all(areas) if len(areas) else shapely.Polygon()

@@ -101,6 +101,10 @@ class _Assign:
     known: pd.Series | None  # The position of each site, named for the site column.
 
     def __call__(self, other: gpd.GeoDataFrame) -> pd.Series:
+        if type(other).__module__.startswith("dask"):
+            from stcv.blocks.partitions import assign_partitions
+
+            return assign_partitions(self, other)
         if isinstance(other, gpd.GeoSeries):
             other = other.to_frame("geometry")
         is_empty = isinstance(other, gpd.GeoDataFrame) and not len(other)

@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 from pyproj import Proj
 
-from stcv.blocks.outlines import Shapes, from_lonlat, repair, to_lonlat
+from stcv.blocks.outlines import Shapes, from_lonlat, geodetic_crs, repair, to_lonlat
 from stcv.frame import Floats, Sites, Space
 
 DEGREE_SLACK = 2e-10  # Twice the rounding that makes two longitudes one site.
-STEPS_PER_SIDE = 24
+STEPS = 50  # Around one cell.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Degrees:
         """Return shapes on the sheet in the frame's coordinates."""
         west = self.origin[0] + self.seam
         shapes = shapely.transform(shapes, lambda xy: xy + self.origin)
-        return from_lonlat(_clip(shapes, shapely.box(west, -90, west + 360, 90)), sites)
+        world = shapely.box(west - DEGREE_SLACK, -90, west + 360, 90)
+        return from_lonlat(_clip(shapes, world), sites)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class EqualArea:
 
     space: Space
     centre: tuple[float, float]
-    origin: tuple[float, float] = (0, 0)
+    origin: tuple[Any, ...] = (0, 0)
 
     def flatten(self, xy: Floats) -> tuple[Floats, Floats]:
         """Return where points lie on the sheet."""
@@ -72,16 +73,18 @@ class EqualArea:
         project = self._projection()
         shapes = shapely.transform(shapes, lambda xy: xy + self.origin)
         shapes = _clip(shapes, shapely.Point(0, 0).buffer(1.95 * self.space.radius))
-        step = min(shapely.length(shapes).max() / 4 / STEPS_PER_SIDE, 20_000)
+        # Straight edges are curves in degrees, and the tightest near a pole.
+        is_polar = np.abs(lonlat(self.space, sites.xy)[:, 1]).max() > 85
+        step = min(shapely.length(shapes).max() / STEPS, 1000 if is_polar else 20_000)
         shapes = to_lonlat(
-            shapely.segmentize(shapes, 1.001 * step),
-            lambda xy: np.column_stack(project(*xy.T, inverse=True)),
+            shapely.segmentize(shapes, step),
+            lambda xy: np.column_stack(project(xy[:, 0], xy[:, 1], inverse=True)),
         )
         return from_lonlat(shapes, sites)
 
     def _projection(self) -> Proj:
-        crs: Any = self.space.crs
-        a, b = crs.ellipsoid.semi_major_metre, crs.ellipsoid.semi_minor_metre
+        ellipsoid = geodetic_crs(self.space).ellipsoid
+        a, b = ellipsoid.semi_major_metre, ellipsoid.semi_minor_metre
         return Proj(proj="laea", lon_0=self.centre[0], lat_0=self.centre[1], a=a, b=b)
 
 

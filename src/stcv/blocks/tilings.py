@@ -40,8 +40,8 @@ class Hexagons:
 
     def cells(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Return the column and row of the nearest centre."""
-        x = (x + 2 * self.slack) / self.width
-        y = (y + 2 * self.slack) / (self.width * ROW_HEIGHT)
+        x = (x + self.slack) / self.width
+        y = (y + self.slack) / (self.width * ROW_HEIGHT)
         # The even rows form one rectangular lattice, and the odd rows another.
         even = np.floor(x + 0.5), 2 * np.floor(y / 2 + 0.5)
         odd = np.floor(x), 2 * np.floor(y / 2) + 1

@@ -1,0 +1,49 @@
+"""Distances to the nearest site, and how two sets of them compare."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from stcv.folds.task import Task
+from stcv.frame import Floats, Ints, Space
+
+
+def to_nearest(points: Floats, targets: Floats) -> Floats:
+    """Return the distance from each of `points` to the nearest of `targets`."""
+    # Of SciPy's layouts this is the quickest to build, and to search from afar.
+    return KDTree(targets, leafsize=32, balanced_tree=False).query(points)[0]
+
+
+def to_other_fold(points: Floats, fold: Ints, asked: Ints | None = None) -> Floats:
+    """Return the distance from each point (or those `asked`) to another fold's nearest.
+
+    Two folds differ in some binary digit, so two searches for each digit are enough.
+    """
+    asked = np.arange(len(points)) if asked is None else asked
+    nearest = np.full(len(asked), np.inf)
+    for digit in range(int(fold.max()).bit_length()):
+        is_set = (fold >> digit) & 1 == 1
+        for side in is_set, ~is_set:
+            here = side[asked]
+            found = to_nearest(points[asked[here]], points.compress(~side, axis=0))
+            nearest[here] = np.minimum(nearest[here], found)
+    return nearest
+
+
+def wasserstein(a: Floats, b: Floats) -> float:
+    """Return the area between the distribution functions of two samples."""
+    values = np.concatenate([a, b])
+    order = np.argsort(values)
+    excess = np.cumsum(np.where(order < len(a), 1 / len(a), -1 / len(b)))
+    return float(np.abs(excess[:-1]) @ np.diff(values[order]))
+
+
+def describe_match(achieved: Floats, wanted: Floats, task: Task, space: Space) -> list[str]:
+    """Say how the folds' distances compare with those of the task."""
+    notes = [
+        f"The nearest training site is on average {space.describe(achieved.mean())} from "
+        f"a test site, and {space.describe(wanted.mean())} from predict_at "
+        f"(mismatch W = {space.describe(wasserstein(achieved, wanted))})."
+    ]
+    if task.times is not None:
+        notes.append("Only places are matched. For times too, use the scheme 'matched'.")
+    return notes

@@ -1,0 +1,92 @@
+"""k-fold nearest neighbour distance matching (Linnenbrink et al. 2024), on arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stcv.blocks.groups import centroids
+from stcv.folds.matching.distances import to_other_fold, wasserstein
+from stcv.folds.matching.ward import WardTree
+from stcv.frame import Floats, Ints, Space
+
+N_COUNTS = 100
+SIGNIFICANCE = 0.05
+EXACT_TEST_PAIRS = 10_000
+# Candidates are ranked on a sample of the sites, and the best few measured on all.
+MIN_SAMPLE = 750
+SAMPLE_SHARE = 0.05
+SHORTLIST = 6
+MAX_WANTED = 20_000
+
+
+class Match(NamedTuple):
+    """Each point's fold, the number of clusters dealt to the folds, and the mismatch W."""
+
+    fold: Ints
+    n_clusters: int
+    w: float
+
+
+def is_clustered(between: Floats, wanted: Floats) -> bool:
+    """Test whether the distances `between` sites are shorter than those `wanted`."""
+    n, m = len(between), len(wanted)
+    if n * m < EXACT_TEST_PAIRS:
+        from scipy.stats import ks_2samp
+
+        return ks_2samp(between, wanted, "greater", "exact").pvalue < SIGNIFICANCE
+    below = np.sort(wanted).searchsorted(np.sort(between), side="right")
+    statistic = (np.arange(1, n + 1) / n - below / m).max()
+    return np.exp(-2 * statistic**2 * n * m / (n + m)) < SIGNIFICANCE
+
+
+def match_folds(
+    points: Floats, wanted: Floats, n_folds: int, maxp: float, space: Space
+) -> Match | None:
+    """Find the folds whose distances to each other are most like those `wanted`.
+
+    Returns None if every candidate has a fold with over `maxp` of the points.
+    """
+    n, tree = len(points), WardTree(points)
+    centred = points - points.mean(axis=0)
+    first, second = (centred @ np.linalg.eigh(centred.T @ centred)[1]).T[::-1][:2]
+    size = min(n, max(MIN_SAMPLE, int(SAMPLE_SHARE * n)))
+    sample = np.sort(np.random.default_rng(0).choice(n, size, replace=False))
+    stride = len(wanted) // MAX_WANTED + 1
+    quantiles = np.sort(wanted)[stride // 2 :: stride]
+
+    def measure(fold: Ints, asked: Ints | None, target: Floats) -> float:
+        return wasserstein(space.to_ground(to_other_fold(points, fold, asked)), target)
+
+    def shortlist(counts: list[int], position: Floats) -> list[Match]:
+        matches: list[Match] = []
+        for n_clusters in counts:
+            fold = deal_in_order(tree.cut(n_clusters), position, n_folds)
+            if np.bincount(fold).max() / n <= maxp:
+                match = Match(fold, n_clusters, measure(fold, sample, quantiles))
+                matches = sorted([*matches, match], key=_rank)[:SHORTLIST]
+        return matches
+
+    counts = np.unique(np.geomspace(n_folds, max(n - 2, n_folds), N_COUNTS).round())
+    best = shortlist(counts.astype(int).tolist(), first)
+    # The published search ends here. Dealing along the other axis is often closer still.
+    best += shortlist([match.n_clusters for match in best], second)[:2]
+    exact = [match._replace(w=measure(match.fold, None, wanted)) for match in best]
+    return min(exact, key=_rank, default=None)
+
+
+def deal_in_order(clusters: Ints, position: Floats, n_folds: int) -> Ints:
+    """Return each point's fold, dealing clusters in turn by their mean `position`.
+
+    A cluster with a fold's share of the points is a fold alone. Reversing `position`
+    gives the same folds under other numbers, so the sign of an axis does not matter.
+    """
+    order = np.argsort(centroids(position[:, None], clusters)[:, 0], kind="stable")
+    alone = np.bincount(clusters)[order] * n_folds >= len(clusters)
+    n_alone, fold = alone.sum(), np.empty(len(order), dtype=np.intp)
+    fold[order[alone]] = np.arange(n_alone)
+    fold[order[~alone]] = n_alone + np.arange(len(order) - n_alone) % (n_folds - n_alone)
+    return fold[clusters]
+
+
+def _rank(match: Match) -> tuple[float, int]:
+    return match.w, match.n_clusters

@@ -1,0 +1,54 @@
+"""Folds of sites that are as far from each other as the task is from the data."""
+
+from numbers import Real
+
+from numpy.random import Generator
+from scipy.spatial import KDTree
+
+from stcv.folds.axes import fold_count
+from stcv.folds.dealing import deal
+from stcv.folds.design import Design
+from stcv.folds.matching.distances import describe_match, to_nearest, to_other_fold
+from stcv.folds.matching.knndm import is_clustered, match_folds
+from stcv.folds.rows import Rows
+from stcv.folds.task import Task
+
+DEFAULT_MAXP = 0.5
+DEFAULT_MAXP_OF_TWO = 0.75  # Two folds can hardly both hold at most half.
+
+
+def knndm(
+    rows: Rows,
+    rng: Generator,
+    *,
+    predict_at: Task,
+    n_folds: int | None = None,
+    maxp: float | None = None,
+) -> Design:
+    """Each fold tests clusters of sites, whose size is chosen to match the task."""
+    sites, space, points = rows.sites, rows.sites.space, rows.sites.points
+    n_folds = fold_count(n_folds, len(sites), "site")
+    if maxp is None:
+        maxp = DEFAULT_MAXP if n_folds > 2 else DEFAULT_MAXP_OF_TWO
+    if not isinstance(maxp, Real) or not 1 / n_folds < maxp < 1:
+        raise ValueError(f"maxp={maxp!r} must be a share above 1/{n_folds} and below 1.")
+    wanted = space.to_ground(to_nearest(predict_at.points, points))
+    between = space.to_ground(KDTree(points).query(points, k=[2])[0][:, 0])
+    if not is_clustered(between, wanted):
+        fold = deal(sites.codes, n_folds, None, rng)[sites.rows]
+        choice = (
+            "Sites are dealt at random: predict_at is no farther off than they are apart."
+        )
+    elif match := match_folds(points, wanted, n_folds, maxp, space):
+        fold, choice = (
+            match.fold,
+            f"The folds are made of {match.n_clusters:,} clusters of sites.",
+        )
+    else:
+        raise ValueError(
+            f"Every grouping of the {len(sites):,} sites puts over maxp={maxp} of them in "
+            "one fold. Raise maxp or n_folds."
+        )
+    achieved = space.to_ground(to_other_fold(points, fold))
+    notes = (choice, *describe_match(achieved, wanted, predict_at, space))
+    return Design("places", fold[sites.codes], by_distance=True, notes=notes)
