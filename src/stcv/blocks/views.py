@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from stcv.frame import Ints, Sites, counted
+from stcv.frame import Ints, Sites, counted, in_crs_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,29 +82,30 @@ class BlockViews:
         block = self.codes[self.sites.rows]
         shown = thin(block, MAX_SITES)
         key = Key("block", self.ids, none="no block")
-        scene = scene_of(self.sites, shown, self, block=key.name(block[shown]))
+        scene = scene_of(self.sites, shown, self)
         return scene, View(counted(len(self.ids), "block"), key, block[shown])
 
 
-def scene_of(
-    sites: Sites, shown: Ints, blocks: BlockViews | None, /, **facts: Any
-) -> "Scene":
-    """Describe the sites `shown`, with `facts` for their tooltips, in plain frames."""
+def scene_of(sites: Sites, shown: Ints, blocks: Any) -> "Scene":
+    """Describe the sites `shown` in plain frames.
+
+    `blocks` is None, `Blocks`, or the folds' `Labels`, whose source has the outlines.
+    """
     from stcv.plotting.scene import MAX_OUTLINES, Scene
 
     crs, notes, outlines = sites.space.crs, [], None
     if len(shown) < len(sites):
         notes.append(f"A sample of {len(shown):,} of the {len(sites):,} sites is shown.")
-    if blocks is not None and len(blocks.ids) > MAX_OUTLINES:
-        notes.append(f"Outlines are left out for over {MAX_OUTLINES:,} blocks.")
-    elif blocks is not None:
-        outlines = blocks.polygons.geometry.set_axis(blocks.ids)
-        outlines = outlines if outlines.crs == crs else outlines.to_crs(crs)
+    facts: dict[str, Any] = {"rows": sites.counts[shown]}
+    if blocks is not None:
+        codes = blocks.codes[sites.rows[shown]]
+        facts["block"] = np.where(codes < 0, "none", blocks.ids[codes].astype(object))
+        source = blocks if isinstance(blocks, BlockViews) else blocks.source
+        if source is not None and len(source.ids) > MAX_OUTLINES:
+            notes.append(f"Outlines are left out for over {MAX_OUTLINES:,} blocks.")
+        elif source is not None:
+            outlines = in_crs_of(source.polygons.geometry, sites.space, "blocks=")
+            outlines = outlines.set_axis(source.ids)
     geometry = np.full(len(shown), None) if sites.all_points else sites.geometry[shown]
-    return Scene(
-        gpd.GeoSeries(geometry, sites.ids[shown], crs),
-        sites.xy[shown],
-        outlines,
-        pd.DataFrame({**facts, "rows": sites.counts[shown]}),
-        notes,
-    )
+    places = gpd.GeoSeries(geometry, sites.ids[shown], crs)
+    return Scene(places, sites.xy[shown], outlines, facts, notes)

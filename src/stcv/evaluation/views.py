@@ -1,5 +1,6 @@
 """Figures and maps of an evaluation."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -124,9 +125,9 @@ class EvaluationViews:
         return pd.DataFrame({**error, "weight": held.weights})
 
     def _error_scene(self, by: str) -> tuple["Scene", pd.DataFrame]:
-        """Return the sites, and for each one its mean errors or those of its block."""
+        """Return the sites, or the blocks, and the mean errors of each."""
         from stcv.plotting.errors import as_facts, mean_errors
-        from stcv.plotting.scene import MAX_SITES, thin
+        from stcv.plotting.scene import MAX_SITES, Scene, thin
 
         sites, blocks = self.rows.sites, self.folds.recipe.options.get("blocks")
         if by == "block" and blocks is None:
@@ -136,8 +137,11 @@ class EvaluationViews:
         groups = blocks.codes if by == "block" else sites.codes
         means = mean_errors(self._errors(), self.rows.spread(groups)[self.held.rows])
         shown = thin(np.zeros(len(sites), dtype=int), MAX_SITES)
-        means = means.reindex(groups[sites.rows[shown]]).reset_index(drop=True)
-        facts = as_facts(means, " in the block" * (by == "block"))
-        if blocks is not None:
-            facts = {"block": blocks.ids[blocks.codes[sites.rows[shown]]], **facts}
-        return scene_of(sites, shown, blocks and blocks.source, **facts), means
+        scene, drawn = scene_of(sites, shown, blocks), groups[sites.rows[shown]]
+        if by == "block" and scene.outlines is not None:
+            drawn, first_sites = np.unique(groups[sites.rows], return_index=True)
+            areas = scene.outlines.reindex(blocks.ids[drawn]).rename_axis("block")
+            scene = Scene(areas, sites.xy[first_sites], facts={"rows": np.bincount(groups)})
+        means = means.reindex(drawn).reset_index(drop=True)
+        facts = {**scene.facts, **as_facts(means, " of the block" * (by == "block"))}
+        return replace(scene, facts=facts), means

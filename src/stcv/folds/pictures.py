@@ -86,7 +86,7 @@ class Pictures:
         times = self.rows.times
         design = self._locate(self.fold or 0)[0].design
         group = self._first_folds if design.place is None else design.place[self.sites.rows]
-        if design.holds == "times":
+        if design.place is None and design.holds != "places":
             group = np.zeros_like(group)
         order = np.argsort(group, kind="stable")
         rows = pd.DataFrame(
@@ -123,17 +123,19 @@ class Pictures:
         """Whether the rows of some site differ in their fold."""
         return bool((self._first_folds[self.sites.codes] != self.labels).any())
 
+    @property
+    def _unused(self) -> list[str]:
+        unused = len(self.rows.frame) - len(self.rows)
+        return [f"Not shown: {counted(unused, 'row')} that no fold uses."] if unused else []
+
     def _sample(self, groups: Ints) -> Ints:
         return thin(groups, MAX_PIES if self._is_mixed else MAX_SITES)
 
     def _scene(self, shown: Ints) -> Scene:
-        facts = {}
-        if self.blocks is not None:
-            facts["block"] = self.blocks.ids[self.blocks.codes[self.sites.rows[shown]]]
-        first = self._first_folds[shown]
+        scene, first = scene_of(self.sites, shown, self.blocks), self._first_folds[shown]
         name = "first fold" if self._is_mixed else "fold"
-        facts[name] = np.where(first < 0, "never tested", first.astype(str))
-        return scene_of(self.sites, shown, self.blocks and self.blocks.source, **facts)
+        folds = np.where(first < 0, "never tested", first.astype(str))
+        return replace(scene, facts={**scene.facts, name: folds})
 
     def _locate(self, fold: int) -> tuple["Splits", int]:
         """Return the repeat of a fold, and its number there."""
@@ -151,8 +153,7 @@ class Pictures:
         notes = [f"The first of {n_repeats} repeats."] * (n_repeats > 1)
         if clearance := first.clearance.describe():
             notes.append(f"Each is kept clear by {clearance}.")
-        if unused := len(self.rows.frame) - len(self.rows):
-            notes.append(f"Not shown: {counted(unused, 'row')} that no fold uses.")
+        notes += self._unused
         title = counted(len(first), f"{self.folds.scheme!r} fold")
         return View(title, fold_key(len(first)), self.labels, notes)
 
@@ -176,7 +177,7 @@ class Pictures:
         notes = [
             f"Rows: {len(test):,} test, {n_train:,} training, {n_excluded:,} excluded."
         ]
-        return View(f"Fold {fold}", role_key(), roles, notes)
+        return View(f"Fold {fold}", role_key(), roles, notes + self._unused)
 
     def _one_by_site(self, fold: int, shown: Ints) -> View:
         view = self._one_by_row(fold)

@@ -19,7 +19,9 @@ def plot_cube(rows: pd.DataFrame, times: pd.Index, crs: CRS | None, view: View) 
     x, y, stretch = rows["x"].to_numpy(), rows["y"].to_numpy(), 1.0
     if crs is not None and crs.is_geographic:
         x, stretch = unwrap(x), np.cos(np.radians((y.min() + y.max()) / 2))
-    z = (times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times).values
+    z = (
+        times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times
+    ).to_numpy()
     folds = np.where(rows["fold"] < 0, "never tested", "fold " + rows["fold"].astype(str))
     text = "site " + rows["site"].map(_plain).to_numpy(dtype=object) + "<br>" + folds
     names = {color: name for name, color in view.key.legend(view.codes)}
@@ -40,7 +42,8 @@ def plot_cube(rows: pd.DataFrame, times: pd.Index, crs: CRS | None, view: View) 
     sides = np.array([np.ptp(x) * stretch, np.ptp(y)])
     # True to the ground, but never so thin that the box is lost.
     width, depth = np.maximum(1.2 * sides / (sides.max() or 1), 0.15)
-    titles = map(_plain, [*axis_names(crs), time_name(times)])
+    # Axis titles are drawn, not parsed as HTML; a zero-width space disarms their few tags.
+    titles = [t.replace("<", "<\u200b") for t in (*axis_names(crs), time_name(times))]
     notes = " ".join([*view.notes, *view.key.notes])
     return figure.update_layout(
         template="plotly_white",
@@ -50,7 +53,7 @@ def plot_cube(rows: pd.DataFrame, times: pd.Index, crs: CRS | None, view: View) 
         margin={"l": 0, "r": 0, "b": 0, "t": 80},
         scene={
             "aspectratio": {"x": width, "y": depth, "z": 0.9},
-            "camera": {"eye": {"x": 0.9, "y": -1.8, "z": 0.8}},
+            "camera": {"eye": {"x": 0.9, "y": -1.9, "z": 0.9}, "center": {"z": -0.2}},
             **{f"{a}axis": {"title": t} for a, t in zip("xyz", titles, strict=True)},
         },
     )

@@ -26,6 +26,7 @@ from stcv.plotting.style import (
     PALETTE,
     SEQUENTIAL,
     axes,
+    map_axes,
 )
 from stcv.plotting.timeline import time_axis
 
@@ -33,6 +34,7 @@ MAX_DOTS = 3000
 MAX_TIMES = 300
 MAX_NAMED_CLASSES = 20
 BIAS, RMSE, WRONG = "mean residual", "RMSE", "share misclassified"
+DARK_IS_WORSE = f"{SEQUENTIAL}_r"
 SIGN = "Residuals are observed minus predicted."
 
 
@@ -69,7 +71,7 @@ def error_views(means: pd.DataFrame, name: str, noun: str) -> list[View]:
         edges = [_number(edge, 6) for edge in inner]
         between = [f"{a} to {b}" for a, b in pairwise(edges)]
         names = pd.Index([f"under {edges[0]}", *between, f"{edges[-1]} or more"])
-        colors = ramp(DIVERGING if measure == BIAS else SEQUENTIAL, len(names))
+        colors = ramp(DIVERGING if measure == BIAS else DARK_IS_WORSE, len(names))
         codes = np.where(values.isna(), -1, inner.searchsorted(values, "right"))
         title = f"{measure[0].upper()}{measure[1:]} by {noun}"
         notes = [f"Of {name}.", *[SIGN] * (measure == BIAS)]
@@ -132,15 +134,15 @@ def plot_confusion(
 def plot_map(
     scene: Scene, means: pd.DataFrame, name: str, title: str, ax: Axes | None
 ) -> Axes:
-    """Colour the sites by their first mean error, with the worst on top."""
+    """Colour the sites by their first mean error."""
     values = means.iloc[:, 0]
     signed = values.name == BIAS
-    colormap = colormaps[DIVERGING if signed else SEQUENTIAL].with_extremes(bad=EXCLUDED)
+    colormap = colormaps[DIVERGING if signed else DARK_IS_WORSE].with_extremes(bad=EXCLUDED)
     low, high = _limits(values)
     scale = ScalarMappable(Normalize(low, high), colormap)
-    ax = draw_sites(
-        scene, scale.to_rgba(values.to_numpy()), ax, values.abs().fillna(-1).to_numpy()
-    )
+    ax, xy = map_axes(ax, scene.xy, scene.geometry.crs)
+    rank = values.notna().to_numpy()
+    draw_sites(ax, xy, scene, scale.to_rgba(values.to_numpy()), rank)
     beyond = (values < low).any() + 2 * (values > high).any()
     label = (
         f"{str(values.name).capitalize()} of {short(name)}"

@@ -17,7 +17,8 @@ NOTE_POINTS = 8
 def add_title(ax: Axes, title: str, notes: Sequence[str] = ()) -> None:
     """Write a title, and under it the notes in small type."""
     inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
-    lines = wrap(" ".join(notes), max(int(14 * inches), 30))
+    title = "\n".join(wrap(title, max(int(7 * inches), 24)))
+    lines = [line for note in notes for line in wrap(note, max(int(15 * inches), 30))]
     ax.set_title(plain(title), loc="left", pad=6 + 1.25 * NOTE_POINTS * len(lines))
     ax.annotate(
         plain("\n".join(lines)),

@@ -16,7 +16,7 @@ from stcv.plotting.scene import SLICES, Scene, View
 from stcv.plotting.shapes import Shape, shapes
 from stcv.plotting.style import INK, map_axes
 
-MAX_NAMED_OUTLINES = 60
+MAX_NAMED = 100
 
 
 def plot_map(scene: Scene, view: View, ax: Axes | None = None) -> Axes:
@@ -24,24 +24,20 @@ def plot_map(scene: Scene, view: View, ax: Axes | None = None) -> Axes:
     colors = to_rgba_array(view.key.palette)[view.key.slots(view.codes)]
     # Grey sites go underneath, and the few test sites among many on top.
     rank = (view.codes >= 0) * 1 + (view.codes == view.key.on_top)
-    ax = draw_sites(
-        scene, colors, ax, rank, name_outlines=view.key.repeats and view.key.noun == "block"
-    )
+    ax, xy = map_axes(ax, scene.xy, scene.geometry.crs)
+    draw_sites(ax, xy, scene, colors, rank)
+    if view.key.repeats and len(view.key.names) <= MAX_NAMED and view.codes.ndim == 1:
+        _add_names(ax, xy, view)
     add_title(ax, view.title, [*view.notes, *view.key.notes, *scene.notes])
     add_legend(ax, view)
     return ax
 
 
 def draw_sites(
-    scene: Scene,
-    colors: NDArray[Any],
-    ax: Axes | None,
-    rank: NDArray[Any],
-    name_outlines: bool = False,
-) -> Axes:
+    ax: Axes, xy: NDArray[Any], scene: Scene, colors: NDArray[Any], rank: NDArray[Any]
+) -> None:
     """Draw each site in its RGBA colour, or as a pie of several; higher ranks on top."""
     crs = scene.geometry.crs
-    ax, xy = map_axes(ax, scene.xy, crs)
     in_degrees = crs is not None and crs.is_geographic
     middle = (xy[:, 0].min() + xy[:, 0].max()) / 2 if in_degrees else None
     areas = shapes(scene.geometry, middle, to_lonlat=False)
@@ -61,11 +57,7 @@ def draw_sites(
         outlines = shapes(scene.outlines, middle, to_lonlat=False)
         width = 0.6 if len(outlines) < 200 else 0.25
         _add_shapes(ax, outlines, edgecolors=INK, facecolors="none", linewidths=width)
-        if name_outlines and len(outlines) <= MAX_NAMED_OUTLINES:
-            for shape in outlines:
-                _add_name(ax, shape, scene.outlines.index[shape.position])
     ax.autoscale_view()
-    return ax
 
 
 def _add_areas(ax: Axes, areas: list[Shape], colors: NDArray[Any]) -> None:
@@ -101,14 +93,18 @@ def _wedge(start: int, stop: int) -> Path:
     return Path(unit.vertices / 2, unit.codes)
 
 
-def _add_name(ax: Axes, shape: Shape, name: object) -> None:
-    ring = max(shape.rings, key=lambda ring: np.ptp(ring, axis=0).prod())
-    ax.annotate(
-        short(name, 14),
-        (ring.min(axis=0) + ring.max(axis=0)) / 2,
-        ha="center",
-        va="center",
-        fontsize=7,
-        zorder=4,
-        path_effects=[withStroke(linewidth=2, foreground="white")],
-    )
+def _add_names(ax: Axes, xy: NDArray[Any], view: View) -> None:
+    """Name each group at its most central site, since its colour is not its own."""
+    halo = [withStroke(linewidth=2, foreground="white")]
+    for code in np.unique(view.codes[view.codes >= 0]):
+        members = xy[view.codes == code]
+        ax.annotate(
+            short(view.key.names[code], 14),
+            members[np.linalg.norm(members - members.mean(axis=0), axis=1).argmin()],
+            (0, 4),
+            textcoords="offset points",
+            ha="center",
+            fontsize=7,
+            zorder=4,
+            path_effects=halo,
+        )

@@ -1,6 +1,6 @@
 """What a figure shows, in a form that matplotlib, plotly and Leaflet can all draw."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from stcv.plotting.style import EXCLUDED, PALETTE, TEST, TRAINING
 MAX_SITES = 20_000
 MAX_PIES = 2_500
 MAX_OUTLINES = 5_000
-MAX_POINTS = 30_000
+MAX_POINTS = 20_000
 SLICES = 40
 
 
@@ -52,10 +52,6 @@ class Key:
             return [f"Each colour stands for {self.step:,} {self.noun}s."]
         return [f"Colours repeat every {len(self.colors)} {self.noun}s."] * self.repeats
 
-    def name(self, codes: NDArray[Any]) -> NDArray[Any]:
-        """Return the name of each code."""
-        return np.where(codes < 0, self.none, self.names[codes // self.step].astype(object))
-
     def slots(self, codes: NDArray[Any]) -> NDArray[Any]:
         """Return the position in `palette` of each code's colour."""
         slots = codes.astype(np.intp) // self.step % len(self.colors)
@@ -64,7 +60,10 @@ class Key:
     def legend(self, codes: NDArray[Any]) -> list[tuple[str, str]]:
         """Return names and colours. Grey is listed if any of `codes` has it."""
         named = [] if self.repeats else zip(map(str, self.names), self.colors, strict=False)
-        return [*named, *[(self.none, EXCLUDED)] * bool((codes < 0).any())]
+        # What lies on top matters most, so it is listed first.
+        top = None if self.on_top is None else self.colors[self.on_top]
+        listed = sorted(named, key=lambda entry: entry[1] != top)
+        return [*listed, *[(self.none, EXCLUDED)] * bool((codes < 0).any())]
 
 
 @dataclass(frozen=True)
@@ -82,13 +81,13 @@ class Scene:
     """The sites to draw, and the outlines of their blocks.
 
     `geometry` is indexed by the sites' ids, and `outlines` by the blocks'. `facts`
-    has a row for each site, for tooltips.
+    are columns with a value for each site, for tooltips.
     """
 
     geometry: gpd.GeoSeries
     xy: NDArray[Any]
     outlines: gpd.GeoSeries | None = None
-    facts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
 
 

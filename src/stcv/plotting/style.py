@@ -5,6 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS
@@ -37,7 +38,8 @@ def plain(text: object) -> str:
 def axes(ax: Axes | None = None, figsize: tuple[float, float] = (7, 4.5)) -> Axes:
     """Return `ax`, or the axes of a new figure."""
     if ax is None:
-        ax = plt.subplots(figsize=figsize, layout="compressed")[1]
+        layout = ConstrainedLayoutEngine(compress=True, h_pad=0.12, w_pad=0.12)
+        ax = plt.subplots(figsize=figsize, layout=layout)[1]
         ax.spines[["top", "right"]].set_visible(False)
     elif not isinstance(ax, Axes):
         raise TypeError(f"ax= must be one matplotlib Axes, not a {type(ax).__name__}.")
@@ -51,10 +53,12 @@ def map_axes(ax: Axes | None, xy: NDArray[Any], crs: CRS | None) -> tuple[Axes, 
     """
     ax = axes(ax)
     ax.set_aspect("equal")
+    steps = [1, 2, 5, 10]
     if crs is not None and crs.is_geographic:
         xy = np.column_stack([unwrap(xy[:, 0]), xy[:, 1]])
         middle = (xy[:, 1].min() + xy[:, 1].max()) / 2
         ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.1))
+        steps = [1, 2, 3, 6, 10] if np.ptp(xy[:, 0]) > 90 else steps  # To meet 180°.
         ax.xaxis.set_major_formatter(lambda x, _: _degrees((x + 180) % 360 - 180, "WE"))
         ax.yaxis.set_major_formatter(lambda y, _: _degrees(y, "SN"))
     elif crs is not None and crs.axis_info[0].unit_name == "metre":
@@ -65,7 +69,7 @@ def map_axes(ax: Axes | None, xy: NDArray[Any], crs: CRS | None) -> tuple[Axes, 
     else:
         x, y = axis_names(crs)
         ax.set(xlabel=plain(x), ylabel=plain(y))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=steps))
     return ax, xy
 
 

@@ -17,6 +17,7 @@ from stcv.plotting.style import axes, plain
 # Lines and columns of the chart. Rows too sparse to see in the first get the second.
 FINE, COARSE = (250, 450), (60, 100)
 MAX_NAMED_SITES = 30
+MAX_RINGED = 3
 
 
 def plot_timeline(
@@ -41,6 +42,8 @@ def plot_timeline(
     image[cells] = slots
     rare = (np.bincount(slots) < 0.01 * len(slots))[slots] & (view.codes >= 0)
     image[cells[rare]] = slots[rare]  # Or the one test row of a fold could be hidden.
+    if len(few := np.flatnonzero(view.codes == view.key.on_top)) <= MAX_RINGED:
+        ax.scatter(x[time[few]], site[few], 120, "none", edgecolors="white", linewidths=1.5)
     ax.imshow(
         to_rgba_array([*view.key.palette, "white"])[image.reshape(height, width)],
         extent=(x[0] - step / 2, x[0] + (width - 0.5) * step, len(sites) - 0.5, -0.5),
@@ -51,8 +54,8 @@ def plot_timeline(
         ax.set_yticks(range(len(sites)), map(short, sites), fontsize="small")
         ax.set_ylabel("Site")
     else:
-        ax.set(yticks=[], ylabel=f"{len(sites):,} sites, grouped by fold")
-    shared = np.count_nonzero(image >= 0) < len(rows)
+        ax.set(yticks=[], ylabel=f"{len(sites):,} sites")
+    shared = int(np.count_nonzero(image >= 0)) < len(rows)
     notes = ["Where rows share a cell, one is shown."] * shared
     notes += ["White: no row."] * bool((image < 0).any())
     add_title(ax, view.title, [*view.notes, *view.key.notes, *notes])
@@ -71,7 +74,7 @@ def time_axis(ax: Axes, times: pd.Index) -> NDArray[Any]:
     locator = dates.AutoDateLocator(tz=times.tz, minticks=3, maxticks=8)
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=times.tz))
-    return dates.date2num(times.values)
+    return dates.date2num((times.tz_convert(None) if times.tz else times).to_numpy())
 
 
 def time_name(times: pd.Index) -> str:
@@ -88,6 +91,5 @@ def _columns(x: NDArray[Any], most: int) -> tuple[NDArray[Any], float]:
     # Months, years and local days vary a little in length.
     step = gaps[gaps <= 1.15 * gaps.min()].mean()
     if x[-1] - x[0] > step * most:
-        # A column per mean gap at most, so that regular times leave none empty.
         step = (x[-1] - x[0]) / (most - 1)
     return np.round((x - x[0]) / step).astype(int), step

@@ -11,7 +11,7 @@ function (data) {
     node.style.cssText = style || "";
     return node;
   };
-  const lines = (texts) => element("div", null, texts.join("\n"), "white-space:pre");
+  const lines = (texts) => element("div", null, texts.join("\n"), "white-space:pre;font-size:12px");
   const colors = (site) => [...view.fills[site]].map((c) => view.palette[c.charCodeAt(0) - 65]);
   const path = (closed, rings, style) =>
     (closed ? L.polygon : L.polyline)(rings, { renderer, ...style }).addTo(layer);
@@ -112,6 +112,15 @@ function (data) {
     control.addTo(layer._map);
     raise();
   });
+  if (data.fit) {
+    layer.once("add", () => {
+      const map = layer._map;
+      const beside = map.getSize().x > 600 ? 250 : 30; // Room for the panel.
+      const maxZoom = map.options.crs === L.CRS.Simple ? 40 : 18;
+      const padding = { paddingTopLeft: [50, 30], paddingBottomRight: [beside, 40] };
+      map.fitBounds(data.bounds, { ...padding, maxZoom, animate: false });
+    });
+  }
   layer.on("remove", () => control.remove());
   show(data.first);
   return layer;

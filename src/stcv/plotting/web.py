@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from inspect import signature
 from typing import Any
 
 import geopandas as gpd
@@ -79,22 +80,28 @@ def explore(
         return [[s.position, s.closed, [latlng(ring) for ring in s.rings]] for s in found]
 
     outlines = gpd.GeoSeries() if scene.outlines is None else scene.outlines
-    facts = {"site": scene.geometry.index, **scene.facts}
+    facts = {scene.geometry.index.name: scene.geometry.index, **scene.facts}
+    areas = drawn(scene.geometry)
+    corners = np.vstack([latlng(xy), *(ring for *_, rings in areas for ring in rings)])
     data = {
         "sites": latlng(xy),
-        "areas": drawn(scene.geometry),
+        "areas": areas,
         "outlines": drawn(outlines),
         "blocks": _texts(outlines.index),
         "facts": [[fact, _texts(values)] for fact, values in facts.items()],
         "views": [_describe(view, scene) for view in views],
         "first": first,
-        "bounds": latlng(np.array([xy.min(axis=0), xy.max(axis=0)])),
+        "bounds": [corners.min(axis=0).tolist(), corners.max(axis=0).tolist()],
     }
     if m is None:
+        if unknown := options.keys() - signature(folium.Map).parameters.keys():
+            raise TypeError(
+                f"{', '.join(sorted(unknown))} is not an option of folium.Map, and would "
+                "be ignored. Leave it out."
+            )
         flat = {} if on_earth else {"crs": "Simple", "tiles": None, "minZoom": -40}
         m = folium.Map(**{"control_scale": on_earth, "zoomSnap": 0.25, **flat, **options})
-        if not {"location", "zoom_start"} & options.keys():
-            m.fit_bounds(data["bounds"], padding=(40, 40), max_zoom=18 if on_earth else 40)
+        data["fit"] = not {"location", "zoom_start"} & options.keys()
     else:
         _check_map(m, on_earth, options)
     _SiteLayer(name, data).add_to(m)
@@ -133,5 +140,5 @@ def _describe(view: View, scene: Scene) -> dict[str, Any]:
 
 
 def _texts(values: Any) -> list[str]:
-    texts = map(str, values.tolist())
+    texts = map(str, list(values))
     return [t if len(t) <= MAX_TEXT else t[: MAX_TEXT - 1] + "…" for t in texts]

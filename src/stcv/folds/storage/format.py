@@ -48,15 +48,18 @@ def write_times(times: Times) -> np.ndarray:
     """Write the distinct times after a "t", so that no driver rounds them as dates."""
     if times.clock is None:
         return np.array([f"t{number!r}" for number in times.labels.tolist()], dtype=object)
-    instants = times.labels.values
-    minutes = (times.clock.values - instants) // np.timedelta64(1, "m")
+    zoned = times.labels.tz is not None
+    instants = (times.labels.tz_convert(None) if zoned else times.labels).to_numpy()
+    minutes = (times.clock.to_numpy() - instants) // np.timedelta64(1, "m")
     local = instants + minutes.astype("timedelta64[m]")
     seconds = local.astype("datetime64[s]")
     text = "t" + (seconds if (seconds == local).all() else local).astype(str).astype(object)
-    if times.labels.tz is not None:
-        text += [
-            f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes
+    if zoned:
+        codes, offsets = pd.factorize(minutes)
+        signed = [
+            f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in offsets
         ]
+        text += np.array(signed, dtype=object)[codes]
     return text
 
 

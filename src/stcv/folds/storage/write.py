@@ -61,7 +61,7 @@ def to_frame(folds: "Folds", overwrite: bool = False) -> gpd.GeoDataFrame:
     for name in [name for name in stored if name not in columns]:
         columns[name] = rows.spread(stored[name], None if name == "cv_time" else -1)
     columns["cv_row"] = rows.spread(np.arange(len(rows), dtype=np.int32))
-    return _with_columns(rows.frame, columns, overwrite)
+    return _with_columns(rows, columns, overwrite)
 
 
 def _settings(design: Design, rows: Rows) -> dict[str, Any]:
@@ -111,35 +111,34 @@ def _groups(folds: "Folds") -> dict[str, Any]:
     return columns
 
 
-def _with_columns(
-    frame: gpd.GeoDataFrame, columns: dict[str, Any], overwrite: bool
-) -> gpd.GeoDataFrame:
-    """Add `columns`, keeping any of the frame's that already holds the same values."""
+def _with_columns(rows: Rows, columns: dict[str, Any], overwrite: bool) -> gpd.GeoDataFrame:
+    """Add `columns`, but keep any of the frame's that already says the same."""
+    frame = rows.frame
     added = {
         name: pd.Series(getattr(values, "array", values), frame.index, values.dtype)
         for name, values in columns.items()
     }
     # GeoPackage and Shapefile ignore the case of names, and to_file writes the index.
-    clashes = []
-    for name in [*frame.columns, *frame.index.names]:
-        if str(name).lower() in columns:
-            if _same(read_column(frame, name, "to_frame"), added[name.lower()]):
-                added[name.lower()] = None
-            else:
-                clashes.append(name)
+    taken = [n for n in [*frame.columns, *frame.index.names] if str(n).lower() in added]
+    clashes = [name for name in taken if not _same(rows, name, added[name.lower()])]
     replaceable = all(name in frame.columns for name in clashes)
     if clashes and not (overwrite and replaceable):
         raise ValueError(
             f"to_frame() would overwrite {examples(clashes, 9)}, which the frame has with "
-            f"other values. Rename before making the folds"
+            "other values. Use another name there before making the folds"
             f"{', or pass overwrite=True' * replaceable}."
         )
-    new = {name: values for name, values in added.items() if values is not None}
+    kept = {name.lower() for name in taken if name not in clashes}
+    new = {name: values for name, values in added.items() if name not in kept}
     return frame.drop(columns=clashes).assign(**new)
 
 
-def _same(theirs: pd.Series, ours: pd.Series) -> bool:
-    known = ours.notna().to_numpy()
-    if not np.array_equal(theirs.notna(), known):
+def _same(rows: Rows, name: str, ours: pd.Series) -> bool:
+    theirs, known = read_column(rows.frame, name, "column"), ours.notna().to_numpy()
+    # A row that no fold uses may still have a block and a chunk, but never a fold.
+    loose = name.lower() in ("block", "chunk")
+    if (theirs.isna().to_numpy() & known).any() or (
+        theirs[~known].notna().any() and not loose
+    ):
         return False
     return np.array_equal(theirs.to_numpy(object)[known], ours.to_numpy(object)[known])
