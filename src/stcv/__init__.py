@@ -11,10 +11,11 @@ from stcv.accessor import Accessor
 __version__ = "0.1.0"
 
 # These load on first use, since SciPy, scikit-learn and PySAL take seconds.
-_SUBMODULES = ["datasets", "models"]
+_SUBMODULES = ["datasets", "models", "rasters"]
 _CLASSES = {
     "AreaOfApplicability": "evaluation",
     "Blocks": "blocks",
+    "Comparison": "evaluation",
     "Evaluation": "evaluation",
     "Folds": "folds",
     "ForwardSelector": "evaluation",

@@ -139,7 +139,7 @@ def _paired(result: Evaluation, reference: Evaluation, metric: str) -> tuple[flo
 
 
 def _in_given_order(keys: list[tuple[Hashable, ...]], names: list[str]) -> pd.MultiIndex:
-    """Keep the levels unsorted, or ``.loc[design, model]`` would warn of an unsorted index."""
+    """Number the levels as they come, or ``.loc`` would warn of an unsorted index."""
     coded = [pd.factorize(pd.Series(level)) for level in zip(*keys, strict=True)]
     codes, levels = zip(*coded, strict=True)
     return pd.MultiIndex(levels, codes, names=names)

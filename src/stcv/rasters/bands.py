@@ -1,0 +1,203 @@
+"""A raster as named, lazy bands, with NaN where it has no data."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from pyproj import CRS
+
+from stcv.extras import require
+from stcv.frame import Floats, examples
+
+# About a million cells, in whole tiles of a GeoTIFF.
+CHUNK_ROWS, CHUNK_COLUMNS = 256, 4096
+MAX_CHUNK_CELLS = 4 * CHUNK_ROWS * CHUNK_COLUMNS
+
+
+def is_raster(data: object) -> bool:
+    """Say whether `data` is an xarray object or a path, without importing xarray."""
+    return isinstance(data, str | PathLike) or type(data).__module__.startswith("xarray")
+
+
+class Bands:
+    """The bands of a raster.
+
+    Attributes
+    ----------
+    y, x : str
+        The names of the spatial dimensions.
+    lazy : bool
+        Whether results should be left uncomputed: for a path or a chunked raster.
+    """
+
+    def __init__(self, raster: Any) -> None:
+        rioxarray = require("rioxarray", "raster")
+        require("dask.array", "raster")
+        if not is_raster(raster):
+            raise TypeError(
+                f"The raster is a {type(raster).__name__}. Pass a file's path, or the "
+                "DataArray or Dataset from rioxarray.open_rasterio()."
+            )
+        self._from_file = isinstance(raster, str | PathLike)
+        if self._from_file:
+            raster = rioxarray.open_rasterio(raster, masked=True, cache=False)
+        if isinstance(raster, list):
+            raise ValueError("The file holds several grids. Open it, and pass one.")
+        try:
+            self.y, self.x = raster.rio.y_dim, raster.rio.x_dim
+        except rioxarray.exceptions.MissingSpatialDimensionError:
+            raise ValueError(
+                f"The raster's dimensions are {examples(raster.dims, 9)}, with no x and y. "
+                "Name them with raster.rio.set_spatial_dims(x_dim, y_dim)."
+            ) from None
+        self.raster, self.transform = raster, _transform(raster, self.y, self.x)
+        self.crs = None if raster.rio.crs is None else CRS(raster.rio.crs.to_wkt())
+        self.shape: tuple[int, int] = raster.sizes[self.y], raster.sizes[self.x]
+        arrays = list(getattr(raster, "data_vars", {None: raster}).values())
+        self.lazy = self._from_file or any(array.chunks for array in arrays)
+        self._bands = [band for array in arrays for band in _split(array, self.y, self.x)]
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The names of the bands that cover the grid."""
+        return [name for name, band in self._bands if {self.y, self.x} <= set(band.dims)]
+
+    def select(self, names: Sequence[Hashable]) -> list[Any]:
+        """Return the bands, or else the coordinates, called `names`."""
+        found = {k: self.raster[k] for k in [*self.raster.dims, *self.raster.coords]}
+        found |= dict(self._bands)
+        if absent := [name for name in names if name not in found]:
+            raise ValueError(
+                f"The raster has no band named {examples(absent, 12)}; it has "
+                f"{examples(self.names, 12)}. Name its bands with "
+                "raster.assign_coords(band=[...])."
+            )
+        every = [name for name, _ in self._bands]
+        if twice := [name for name in names if every.count(name) > 1]:
+            raise ValueError(
+                f"The raster has several bands named {examples(twice)}. Name its bands "
+                "with raster.assign_coords(band=[...])."
+            )
+        return [self._scaled(name, self._masked(found[name])) for name in names]
+
+    def has_data(self) -> Any:
+        """Return a lazy boolean array of rows by columns: True where every band has data."""
+        bands = [self._masked(b) for _, b in self._bands if {self.y, self.x} <= set(b.dims)]
+        complete = self.flat(bands[0]).notnull()
+        for band in bands[1:]:
+            complete = complete & self.flat(band).notnull()
+        return complete.data
+
+    def flat(self, band: Any) -> Any:
+        """Return `band` as rows by columns; raise if it has a further dimension."""
+        if others := [
+            d for d in band.dims if d not in (self.y, self.x) and band.sizes[d] > 1
+        ]:
+            raise ValueError(
+                f"The raster has a dimension {others[0]!r} beside its bands. Choose one "
+                f"step, as with raster.isel({others[0]}=0)."
+            )
+        return band.isel({d: 0 for d in band.dims if d not in (self.y, self.x)}).transpose(
+            self.y, self.x
+        )
+
+    def place(self, columns: Any, rows: Any) -> tuple[Floats, Floats]:
+        """Return the x and y at these numbers of cells from the grid's first corner."""
+        a, b, c, d, e, f = self.transform[:6]
+        return a * columns + b * rows + c, d * columns + e * rows + f
+
+    def georeferenced(self, result: Any) -> Any:
+        """Give `result`, which is on this grid, its transform and CRS."""
+        result.rio.set_spatial_dims(self.x, self.y, inplace=True)
+        result.rio.write_transform(self.transform, inplace=True)
+        if self.crs is not None:
+            result.rio.write_crs(self.crs, inplace=True)
+        return result.rio.write_coordinate_system(inplace=True)
+
+    def _masked(self, band: Any) -> Any:
+        """Cut `band` into chunks of bounded size, and put NaN for its nodata value."""
+        attrs = band.attrs
+        nodata = attrs.get("_FillValue", attrs.get("missing_value", attrs.get("nodata")))
+        if band.ndim == 1 and band.name in band.dims:
+            band = band.copy(data=band.to_numpy()).rename(None)
+        if band.chunks is None or np.prod(band.data.chunksize) > MAX_CHUNK_CELLS:
+            sizes = {self.y: CHUNK_ROWS, self.x: CHUNK_COLUMNS}
+            band = band.chunk({dim: sizes.get(dim, 1) for dim in band.dims})
+        if nodata is not None and not np.isnan(nodata):
+            band = band.where(band != band.dtype.type(nodata))
+        return band.reset_coords(drop=True).assign_attrs(attrs)
+
+    def _scaled(self, name: Hashable, band: Any) -> Any:
+        scale, offset = band.attrs.get("scale_factor", 1), band.attrs.get("add_offset", 0)
+        if (scale, offset) == (1, 0):
+            return band
+        if not self._from_file:
+            raise ValueError(
+                f"Band {name!r} has a scale of {scale} and an offset of {offset} that were "
+                "not applied. Pass the file's path, or open it with mask_and_scale=True; "
+                "to use the stored values, delete those attributes."
+            )
+        return band.astype(float) * scale + offset
+
+
+def _transform(raster: Any, y: Hashable, x: Hashable) -> Any:
+    """Return the stored transform, unless the raster was thinned or flipped since."""
+    stored = raster.rio.transform()
+    for dim, step in ((y, stored.e), (x, stored.a)):
+        steps = np.diff(raster[dim]) if dim in raster.coords else np.empty(0)
+        if len(steps) and np.ptp(steps) > 0.1 * np.abs(steps).max():
+            raise ValueError(
+                f"The raster's {dim!r} is not evenly spaced. Sort it, or put it on a "
+                "regular grid with raster.interp()."
+            )
+        if len(steps) and not np.isclose(steps.mean(), step, rtol=1e-6, atol=0):
+            return raster.rio.transform(recalc=True)
+    return stored
+
+
+def _split(array: Any, y: Hashable, x: Hashable) -> Iterator[tuple[Hashable, Any]]:
+    """Yield the name and the values of each band of a DataArray."""
+    described = array.attrs.get("long_name")
+    several = isinstance(described, tuple | list)
+    dim = next(
+        (
+            d
+            for d in array.dims
+            if d not in (y, x)
+            and (d == "band" or several or isinstance(array[d].to_numpy()[0], str))
+        ),
+        None,
+    )
+    if dim is None:
+        dim = "band"
+        array = array.expand_dims(dim) if several else array
+    if dim not in array.dims:
+        yield _own_name(array), array
+        return
+    labels = array[dim].to_numpy().tolist()
+    count = len(described) if several else len(array.attrs.get("scales", labels))
+    # After .sel(band=...), the attributes still describe all the bands of the file.
+    numbered = all(isinstance(label, int) and 0 < label <= count for label in labels)
+    for position, label in enumerate(labels):
+        own = label - 1 if numbered else position
+        band = array.isel({dim: position}, drop=True)
+        for each, one in (("scales", "scale_factor"), ("offsets", "add_offset")):
+            if each in array.attrs:
+                band = band.assign_attrs({one: array.attrs[each][own]})
+        if isinstance(label, str):
+            yield label, band
+        elif several and (numbered or count == len(labels)) and described[own]:
+            yield described[own], band
+        else:
+            yield _own_name(array) if len(labels) == 1 else f"band_{label}", band
+
+
+def _own_name(array: Any) -> Hashable:
+    """Name a single band for its variable, unless rioxarray made that name up."""
+    if array.name is not None and not re.fullmatch(r"band_(\d+|data)", str(array.name)):
+        return array.name
+    candidates = [array.coords["band"].item()] if "band" in array.coords else []
+    candidates += [array.attrs.get("long_name"), array.name]
+    return next((name for name in candidates if isinstance(name, str)), "band_1")

@@ -1,0 +1,161 @@
+"""From a raster to points: its values at given points, and a sample of its cells."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from stcv.frame import Floats, Ints, Sites, Space, counted
+from stcv.rasters.bands import Bands
+
+SAMPLE_CELLS = 4000
+# Cells are first counted off evenly, and this many times too many are then thinned by area.
+OVERSAMPLING = 16
+GOLDEN = (5**0.5 - 1) / 2
+
+
+def extract(
+    raster: Any, frame: gpd.GeoDataFrame, bands: Sequence[Hashable] | None = None
+) -> pd.DataFrame:
+    """Read the cell under each row of a frame.
+
+    Parameters
+    ----------
+    raster : path, DataArray or Dataset
+    frame : GeoDataFrame
+        In any CRS. A line or a polygon is read at its representative point.
+    bands : list of band names, optional
+        By default, all.
+
+    Returns
+    -------
+    DataFrame
+        A column for each band, on the frame's index; NaN for a row that is off the
+        raster or on a cell with no data.
+
+    Examples
+    --------
+    >>> import stcv, xarray as xr
+    >>> halves = {"y": [50, 30], "x": [-120, -80]}
+    >>> raster = xr.DataArray([[1, 2], [3, 4]], halves, name="zone").rio.write_crs(4326)
+    >>> stcv.rasters.extract(raster, stcv.datasets.us_states().head(2))
+       zone
+    0   4.0
+    1   3.0
+    """
+    grid = Bands(raster)
+    names = grid.names if bands is None else [bands] if isinstance(bands, str) else bands
+    arrays = [grid.flat(band).data for band in grid.select(names)]
+    cells, on_grid = _cells_under(frame, grid)
+    distinct, inverse = np.unique(cells[on_grid], return_inverse=True)
+    rows, columns = np.divmod(distinct, grid.shape[1])
+    values = np.full((len(frame), len(names)), np.nan)
+    values[on_grid] = np.column_stack(_compute(a.vindex[rows, columns] for a in arrays))[
+        inverse
+    ]
+    return pd.DataFrame(values, frame.index, list(names))
+
+
+def sample_cells(raster: Any) -> gpd.GeoSeries:
+    """Return the centres of up to 4,000 cells with data, spread evenly over the ground.
+
+    The sample is always the same. The raster is read twice, one chunk at a time.
+
+    Examples
+    --------
+    >>> import stcv, xarray as xr
+    >>> raster = xr.DataArray([[1, None], [3, 4]], {"y": [1, 0], "x": [0, 1]}).astype(float)
+    >>> stcv.rasters.sample_cells(raster).to_wkt().tolist()
+    ['POINT (0 1)', 'POINT (0 0)', 'POINT (1 0)']
+    """
+    grid = Bands(raster)
+    rows, columns = _count_off(grid.has_data(), SAMPLE_CELLS * OVERSAMPLING)
+    xy = np.column_stack(grid.place(columns + 0.5, rows + 0.5))
+    space = Space.of(grid.crs, xy)
+    area = _ground_area(xy, grid, space) if space.on_globe else np.ones(len(xy))
+    # The largest cell is drawn at most once.
+    size = min(SAMPLE_CELLS, int(area.sum() / area.max() + 1e-9))
+    drawn = np.cumsum(area).searchsorted(_strata(size) * area.sum(), side="right")
+    if size == len(xy):
+        drawn = np.arange(size)
+    return gpd.GeoSeries.from_xy(*xy[np.unique(drawn)].T, crs=grid.crs)
+
+
+def _cells_under(frame: gpd.GeoDataFrame, grid: Bands) -> tuple[Ints, np.ndarray]:
+    """Return the number of each row's cell, and whether the row is on the grid at all."""
+    x, y = Sites(frame, like=Space(grid.crs)).own_xy.T
+    if grid.crs is not None and grid.crs.is_geographic:
+        west = grid.place(np.array([0, grid.shape[1]]), 0)[0].min()
+        x = x - 360 * np.floor((x - west) / 360)
+    inverse = np.reshape(~grid.transform, (3, 3))[:2]
+    column, row = np.floor(inverse @ [x, y, np.ones_like(x)])
+    on_grid = (row >= 0) & (row < grid.shape[0]) & (column >= 0) & (column < grid.shape[1])
+    if not on_grid.any():
+        raise ValueError(
+            f"None of the {counted(len(frame), 'row')} lies on the raster. Check both "
+            "CRSs, and that x and y are not swapped."
+        )
+    return (row * grid.shape[1] + column).astype(np.int64), on_grid
+
+
+def _count_off(has_data: Any, size: int) -> tuple[Ints, Ints]:
+    """Return the rows and columns of `size` cells at even steps among those with data."""
+    from dask import delayed
+
+    # Counts for each row of each chunk make the choice independent of the chunks.
+    counts = has_data.map_blocks(
+        np.sum, axis=1, keepdims=True, chunks=(has_data.chunks[0], 1), dtype=np.int64
+    ).compute()
+    if not (total := int(counts.sum())):
+        raise ValueError(
+            "The raster has no cell with data in every band. Check its nodata."
+        )
+    ranks = np.arange(total) if total <= size else (_strata(size) * total).astype(np.int64)
+    ends = counts.cumsum()
+    run = ends.searchsorted(ranks, side="right")
+    ranks -= (ends - counts.ravel())[run]
+    rows, across = np.divmod(run, counts.shape[1])
+    tops, lefts = (np.cumsum((0, *sizes)) for sizes in has_data.chunks)
+    down = tops.searchsorted(rows, side="right") - 1
+    groups = (
+        pd.DataFrame({"down": down, "across": across}).groupby(["down", "across"]).indices
+    )
+    chunks = has_data.to_delayed()
+    found = _compute(
+        delayed(_nth_columns)(chunks[i, j], rows[own] - tops[i], ranks[own])
+        for (i, j), own in groups.items()
+    )
+    columns = lefts[across]
+    columns[np.concatenate(list(groups.values()))] += np.concatenate(found)
+    return rows, columns
+
+
+def _nth_columns(has_data: np.ndarray, rows: Ints, ranks: Ints) -> Ints:
+    """Find, in each of `rows`, the cell with data that has `ranks` such cells before it."""
+    counts = has_data.sum(axis=1)
+    return (
+        np.flatnonzero(has_data)[(counts.cumsum() - counts)[rows] + ranks]
+        % has_data.shape[1]
+    )
+
+
+def _strata(size: int) -> Floats:
+    """Put a point in each of `size` equal parts of [0, 1), never in step with the rows."""
+    steps = np.arange(size)
+    return (steps + steps * GOLDEN % 1) / size
+
+
+def _ground_area(xy: Floats, grid: Bands, space: Space) -> Floats:
+    a, b, _, d, e, _ = grid.transform[:6]
+    halves = np.array([[a, d], [b, e]]) / 2
+    with np.errstate(invalid="ignore"):
+        sides = [space.embed(xy + half) - space.embed(xy - half) for half in halves]
+    return np.nan_to_num(np.linalg.norm(np.cross(*sides), axis=1))
+
+
+def _compute(lazy: Any) -> tuple[Any, ...]:
+    import dask
+
+    return dask.compute(*lazy)
