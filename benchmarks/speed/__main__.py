@@ -39,7 +39,7 @@ def main(requests):
             if part not in job.name:
                 continue
             ours, theirs = race(job)
-            met = theirs / ours >= job.target or ours <= theirs + job.slack
+            met = theirs / ours >= job.target or (job.slack and ours <= theirs + job.slack)
             missed += not met
             target = f"{job.target:.3g}" + (f" or +{job.slack} s" if job.slack else "")
             print(

@@ -5,11 +5,11 @@ from html import escape
 
 import pandas as pd
 
-MAX_ROWS = 12
-
 
 class Report(ABC):
     """A result that shows itself as a title, a few notes and a table."""
+
+    max_rows = 12
 
     @abstractmethod
     def _report(self) -> tuple[str, list[str], pd.DataFrame | None]:
@@ -19,7 +19,7 @@ class Report(ABC):
         title, notes, table = self._report()
         lines = [title, *notes]
         if table is not None:
-            lines.append(table.to_string(max_rows=MAX_ROWS, float_format=_number))
+            lines.append(table.to_string(max_rows=self.max_rows, float_format=_number))
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -27,7 +27,9 @@ class Report(ABC):
         parts = [f"<p><strong>{escape(title)}</strong></p>"]
         parts += [f"<p>{escape(note)}</p>" for note in notes]
         if table is not None:
-            parts.append(table.to_html(max_rows=MAX_ROWS, float_format=_number, border=0))
+            parts.append(
+                table.to_html(max_rows=self.max_rows, float_format=_number, border=0)
+            )
         # The classes stop Jupyter from typesetting text between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

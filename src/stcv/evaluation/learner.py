@@ -68,12 +68,15 @@ class Learner:
         known = self.response.known
         return clone(self.model).leave_out(self.X[known], self.response.values[known])
 
+    @cached_property
+    def _among_known(self) -> Ints:
+        return np.cumsum(self.response.known) - 1
+
     def _predict(self, train: Ints, test: Ints) -> Outputs:
         response = self.response
         if self.shortcut is not None:
-            among_known = np.cumsum(response.known) - 1
-            mean, std = self.shortcut(among_known[train], among_known[test])
-            return {"predicted": mean, "std": std}
+            mean, std = self.shortcut(self._among_known[train], self._among_known[test])
+            return {"predicted": mean} | ({} if std is None else {"std": std})
         weights = {}
         if response.weights is not None and self.weight_parameter:
             weights[self.weight_parameter] = response.weights[train]

@@ -11,15 +11,17 @@ import numpy as np
 import pandas as pd
 
 from stcv.folds.alignment import check_order
+from stcv.folds.audit import Audit
 from stcv.folds.holdout import hold_out
 from stcv.folds.inner import InnerFolds
 from stcv.folds.recipe import Recipe
 from stcv.folds.rows import Rows
 from stcv.folds.storage import to_frame
 from stcv.folds.summary import summarise
+from stcv.folds.task import read_task
 from stcv.folds.views import FoldViews
 from stcv.frame import Ints, counted
-from stcv.report import MAX_ROWS, Report
+from stcv.report import Report
 
 
 class Folds(FoldViews, Report):
@@ -148,6 +150,33 @@ class Folds(FoldViews, Report):
         """
         return to_frame(self, overwrite)
 
+    def audit(self, predict_at: Any = None) -> Audit:
+        """Measure how far test rows are from training rows, beside the same for a task.
+
+        Parameters
+        ----------
+        predict_at : GeoDataFrame, GeoSeries or raster, optional
+            Points (with times, if they matter), an area or a raster. By default, the
+            one that these folds were matched to, if any.
+
+        Returns
+        -------
+        Audit
+            With a ``.verdict`` in plain words, a ``.table`` and a ``.plot()``.
+
+        Examples
+        --------
+        >>> import stcv
+        >>> income = stcv.datasets.us_income()
+        >>> print(income.stcv.folds("random").audit(stcv.datasets.us_states()).verdict)
+        In space, test rows are closer to training data than your predictions will be
+        (0 m against ... km, on average): expect too low an error.
+        """
+        task = self.recipe.options.get("predict_at")
+        if predict_at is not None:
+            task = read_task(predict_at, self.rows)
+        return Audit(self.splits[0], task, self.scheme)
+
     def inner(self, n_folds: int | tuple[int, int] | None = None) -> InnerFolds:
         """Return a splitter that applies this design to any subset of the rows.
 
@@ -213,6 +242,6 @@ class Folds(FoldViews, Report):
             )
         if untested := np.count_nonzero(first.design.fold < 0):
             notes.append(f"Never tested: {counted(untested, 'row')}.")
-        if len(self) > (shown := min(len(first), MAX_ROWS)):
+        if len(self) > (shown := min(len(first), self.max_rows)):
             notes.append(f"The first {shown} folds follow; summary() has them all.")
         return title, notes, summarise(first, None, shown)

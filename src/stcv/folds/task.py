@@ -11,6 +11,7 @@ from stcv.folds.rows import Rows
 from stcv.frame import Floats, Ints, Sites, Space, Times, check_frame, read_times
 from stcv.frame.sites import group_by
 from stcv.frame.times import date_columns
+from stcv.rasters import is_raster, sample_cells
 
 AREA_POINTS = 4000
 NAME = "predict_at"
@@ -40,9 +41,7 @@ def read_task(predict_at: Any, rows: Rows) -> Task:
     space = rows.sites.space
     if isinstance(predict_at, shapely.Geometry):
         predict_at = gpd.GeoSeries([predict_at], crs=space.crs)
-    if type(predict_at).__module__.startswith("xarray"):
-        from stcv.rasters import sample_cells
-
+    if is_raster(predict_at):
         predict_at = sample_cells(predict_at)
     check_frame(predict_at, NAME)
     frame = predict_at.to_frame() if isinstance(predict_at, gpd.GeoSeries) else predict_at

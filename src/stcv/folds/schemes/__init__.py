@@ -8,9 +8,25 @@ from collections.abc import Callable
 from stcv.folds.design import Design
 from stcv.folds.schemes.blocked import lblo, lblto, lbto
 from stcv.folds.schemes.forward import forward
+from stcv.folds.schemes.knndm import knndm
+from stcv.folds.schemes.matched import matched
+from stcv.folds.schemes.nndm import nndm
 from stcv.folds.schemes.simple import lolo, lolto, loto, predefined, random
 
 SCHEMES: dict[str, Callable[..., Design]] = {
     scheme.__name__: scheme
-    for scheme in (random, lolo, loto, lolto, lblo, lbto, lblto, forward, predefined)
+    for scheme in (
+        random,
+        lolo,
+        loto,
+        lolto,
+        lblo,
+        lbto,
+        lblto,
+        forward,
+        nndm,
+        knndm,
+        matched,
+        predefined,
+    )
 }

@@ -1,0 +1,1 @@
+"""How close each design's estimate comes to the error on the rows really predicted."""

@@ -1,0 +1,128 @@
+"""How far test rows are from training rows, beside the same for the task."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from stcv.folds.matching.relation import DISTANCES, Relation
+from stcv.folds.matching.verdict import MEASURES, describers, findings
+from stcv.folds.splits import Splits
+from stcv.folds.task import Task
+from stcv.report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_ROWS = 20_000
+MOST_FOLDS = 1000
+# Each fold that is measured takes a pass over the rows.
+MOST_ROW_PASSES = 30_000_000
+FEWEST_FOLDS = 20
+
+
+class Audit(Report):
+    """The result of `Folds.audit`.
+
+    Distances are metres (coordinate units without a CRS), and days (or the unit of a
+    numeric time). They lead from a row: ``site``, to the nearest training site;
+    ``site_at_time``, to the nearest training row at the nearest training time; ``time``,
+    to the nearest training time; ``time_at_site``, to the nearest training row at the
+    nearest training site.
+
+    Attributes
+    ----------
+    distances : DataFrame
+        A row for each measured row; ``rows`` is ``"test"`` or ``"predict_at"``.
+    table : DataFrame
+        The mean and quartiles of each distance, for each kind of row.
+    verdict : str
+    """
+
+    def __init__(self, splits: Splits, task: Task | None, scheme: str) -> None:
+        rows, self._scheme = splits.rows, scheme
+        timed = rows.times_if_known is not None if task is None else task.times is not None
+        self._relation = relation = Relation(rows, timed)
+        most_folds = int(np.clip(MOST_ROW_PASSES // len(rows), FEWEST_FOLDS, MOST_FOLDS))
+        measured = {"test": relation.of_folds(splits, MOST_ROWS, most_folds)}
+        self._sampled = len(measured["test"]) < splits.n_test.sum()
+        if task is not None:
+            measured["predict_at"] = relation.of_task(task, MOST_ROWS)
+        names = list(DISTANCES)[: measured["test"].shape[1]]
+        frames = {kind: pd.DataFrame(d, columns=names) for kind, d in measured.items()}
+        self.distances = pd.concat(frames, names=["rows", None]).reset_index("rows")
+        self.distances.index = pd.RangeIndex(len(self.distances))
+        long = self.distances.melt("rows", var_name="distance")
+        summary = long.groupby(["distance", "rows"], sort=False)["value"].describe()
+        self.table = summary[["mean", "25%", "50%", "75%"]]
+        self.verdict = " ".join(self._sentences(splits, task, measured))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the distribution of each distance, for test rows and for the task.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            The area to draw in. With times, it is divided into four panels.
+
+        Examples
+        --------
+        >>> import stcv
+        >>> income = stcv.datasets.us_income()
+        >>> ax = income.stcv.folds("lblo").audit(stcv.datasets.us_states()).plot()
+        >>> ax.get_xlabel()
+        'Distance to the nearest training site (km)'
+        """
+        from stcv.plotting.audit import plot_distances
+
+        rows = self._relation.rows
+        numeric = self._relation.timed and rows.times.is_numeric
+        return plot_distances(
+            self.distances,
+            DISTANCES,
+            metres=rows.sites.space.crs is not None,
+            time_unit=str(rows.times.name) if numeric else "days",
+            ax=ax,
+        )
+
+    def _sentences(
+        self, splits: Splits, task: Task | None, measured: dict[str, np.ndarray]
+    ) -> list[str]:
+        if task is None:
+            means = zip(
+                describers(self._relation),
+                measured["test"].mean(axis=0),
+                MEASURES,
+                strict=False,
+            )
+            apart = " and ".join(
+                [f"{write(mean)} {measure}" for write, mean, measure in means][::2]
+            )
+            return [
+                f"On average, test rows are {apart} from training data.",
+                "Pass predict_at= to see whether that suits your task.",
+            ]
+        flaws = findings(self._relation, *measured.values())
+        sentences = [f"{flaw[0].upper()}{flaw[1:]}." for flaw in flaws]
+        ahead = (
+            task.times is not None and np.median(task.times) > splits.rows.times.values[-1]
+        )
+        if ahead and not splits.design.forward:
+            sentences.append(
+                "You will forecast, but these folds train on times after their test rows, "
+                "which hides the error from trends: use 'matched' or 'forward'."
+            )
+        return sentences or [
+            "Test rows are about as far from training data as your predictions will be: "
+            "these folds suit the task."
+        ]
+
+    def _report(self) -> tuple[str, list[str], pd.DataFrame]:
+        notes = [self.verdict]
+        if self._sampled:
+            n_rows = (self.distances["rows"] == "test").sum()
+            notes.append(f"Measured on a sample of {n_rows:,} test rows.")
+        names = self.table.index.unique("distance")
+        writers = dict(zip(names, describers(self._relation), strict=True))
+        table = self.table.apply(lambda row: row.map(writers[row.name[0]]), axis=1)
+        return f"Audit of {self._scheme!r} folds", notes, table

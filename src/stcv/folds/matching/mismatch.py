@@ -1,0 +1,39 @@
+"""One number for how unlike the task's distances those of a design are."""
+
+import numpy as np
+
+from stcv.folds.matching.relation import Relation
+from stcv.frame import Floats
+
+QUANTILES = (np.arange(200) + 0.5) / 200
+# Dependence that fades within this share of the data's extent is all alike to us.
+FINEST_SCALE = 0.02
+# What it is worth that a row is not at the very site, or time, of a training row.
+JUMP = 0.5
+
+
+class Mismatch:
+    """Summed Wasserstein distances between a design's distances and the task's.
+
+    Error grows with distance until dependence has faded, at a range that we do not
+    know. A log scale weighs all such ranges alike.
+    """
+
+    def __init__(self, relation: Relation, wanted: Floats) -> None:
+        extents = [relation.extent]
+        if relation.timed:
+            extents += [relation.extent, *[np.ptp(relation.times)] * 2]
+        self.scales = np.array([FINEST_SCALE * extent or 1.0 for extent in extents])
+        self.wanted = self._quantiles(wanted)
+
+    def __call__(self, distances: Floats) -> float:
+        """Compare the columns of `distances` with as many of the task's."""
+        differences = self._quantiles(distances) - self.wanted[:, : distances.shape[1]]
+        # Errors of opposite sign cancel in a pooled score, so the mean counts again.
+        return float(
+            (np.abs(differences).mean(axis=0) + np.abs(differences.mean(axis=0))).sum()
+        )
+
+    def _quantiles(self, distances: Floats) -> Floats:
+        at = np.sort(distances, axis=0)[(QUANTILES * len(distances)).astype(int)]
+        return JUMP * (at > 0) + np.log1p(at / self.scales[: distances.shape[1]])

@@ -1,0 +1,114 @@
+"""How rows stand to their training rows: the four distances that folds must imitate."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from stcv.folds.rows import Rows
+from stcv.folds.splits import Splits
+from stcv.folds.task import Task
+from stcv.frame import Floats, Ints, Mask
+
+DISTANCES = {
+    "site": "to the nearest training site",
+    "site_at_time": "to the nearest training row at the nearest training time",
+    "time": "to the nearest training time",
+    "time_at_site": "to the nearest training row at the nearest training site",
+}
+# Closer than this share of the data's extent is the same place, after a reprojection.
+SAME_PLACE = 1e-7
+NEIGHBOURS_TRIED = 6
+
+
+class Relation:
+    """Measures the `DISTANCES`, a column for each; only the first unless `timed`."""
+
+    def __init__(self, rows: Rows, timed: bool) -> None:
+        self.rows, self.timed = rows, timed
+        self.points = rows.sites.points
+        self.extent = float(np.linalg.norm(np.ptp(self.points, axis=0)))
+        self.row_order = np.argsort(rows.ranks)
+        if timed:
+            self.times = rows.times.values
+            # In this order the keys rise, by site and then by time.
+            self.keys = (rows.sites.codes * len(self.times) + rows.times.codes)[
+                self.row_order
+            ]
+
+    def sample(self, most_rows: int) -> Ints:
+        """Draw rows of the data, whatever their order."""
+        return _draw(self.row_order, most_rows)
+
+    def of_task(self, task: Task, most_rows: int) -> Floats:
+        """Measure from the rows to be predicted to all the data."""
+        drawn = _draw(np.arange(len(task.sites)), most_rows)
+        when = None if task.times is None else task.times[drawn]
+        everything = np.ones(len(self.rows), dtype=bool)
+        return self._measure(everything, task.points[task.sites[drawn]], when)
+
+    def of_folds(self, splits: Splits, most_rows: int, most_folds: int) -> Floats:
+        """Measure from test rows to their training rows, on a sample if they are many."""
+        fold = splits.design.fold
+        chosen = _draw(np.arange(len(splits)), most_folds)
+        sample = _draw(self.row_order[np.isin(fold, chosen)[self.row_order]], most_rows)
+        measured = []
+        for number in np.unique(fold[sample]).tolist():
+            test = sample[fold[sample] == number]
+            when = self.times[self.rows.times.codes[test]] if self.timed else None
+            train = splits.train(number, splits.test(number))
+            measured.append(
+                self._measure(train, self.points[self.rows.sites.codes[test]], when)
+            )
+        return np.vstack(measured)
+
+    def _measure(self, train: Mask, points: Floats, when: Floats | None) -> Floats:
+        sites = np.flatnonzero(np.bincount(self.rows.sites.codes[train]))
+        tree = KDTree(self.points[sites], balanced_tree=False)
+        if when is None or not self.timed:
+            return self._on_ground(tree.query(points)[0])[:, None]
+        chords, found = tree.query(points, range(1, min(NEIGHBOURS_TRIED, len(sites)) + 1))
+        keys, n_times = self.keys[train[self.row_order]], len(self.times)
+        times = np.flatnonzero(np.bincount(keys % n_times))
+        place = self.times.searchsorted(when)
+        nearest_time, lag = self._nearest(times, 0, place, when)
+        site_keys = sites[found] * n_times
+        lag_at_site = self._nearest(keys, site_keys[:, 0], place, when)[1]
+
+        wanted = site_keys + nearest_time[:, None]
+        present = keys.take(keys.searchsorted(wanted), mode="clip") == wanted
+        at_time = np.where(present, chords, np.inf).min(axis=1)
+        if (rest := np.isinf(at_time)).any():
+            at_time[rest] = self._nearest_at(keys, points[rest], nearest_time[rest])
+        spatial = self._on_ground(np.column_stack([chords[:, 0], at_time]))
+        return np.column_stack([spatial, lag, lag_at_site])
+
+    def _nearest(
+        self, keys: Ints, base: Ints | int, place: Ints, when: Floats
+    ) -> tuple[Ints, Floats]:
+        """Find the time nearest `when` among `keys`, which count times from `base`."""
+        after = keys.searchsorted(base + place)
+        codes = keys.take([after - 1, after], mode="clip") - base
+        own = (codes >= 0) & (codes < len(self.times))
+        lags = np.where(own, np.abs(self.times.take(codes, mode="clip") - when), np.inf)
+        return np.where(lags[0] <= lags[1], *codes), lags.min(axis=0)
+
+    def _nearest_at(self, keys: Ints, points: Floats, times: Ints) -> Floats:
+        """Return the chord from each point to the nearest training row of its time."""
+        sites, row_times = np.divmod(keys, len(self.times))
+        needed = np.isin(row_times, times, kind="table")
+        # An extra axis keeps the times out of each other's reach in one tree.
+        apart = (
+            2 * (self.extent + np.linalg.norm(points - self.points[0], axis=1).max()) + 1
+        )
+        rows = np.column_stack([self.points[sites[needed]], row_times[needed] * apart])
+        tree = KDTree(rows, balanced_tree=False)
+        return tree.query(np.column_stack([points, times * apart]))[0]
+
+    def _on_ground(self, chords: Floats) -> Floats:
+        return self.rows.sites.space.to_ground(chords * (chords > SAME_PLACE * self.extent))
+
+
+def _draw(items: Ints, most: int) -> Ints:
+    """Return all the items, or the same random `most` of them every time."""
+    if len(items) <= most:
+        return items
+    return np.random.default_rng(0).choice(items, most, replace=False)

@@ -1,0 +1,55 @@
+"""Say in plain words how test rows differ from the rows to be predicted."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stcv.folds.matching.mismatch import FINEST_SCALE
+from stcv.folds.matching.relation import Relation
+from stcv.frame import Floats
+
+# Mean distances within this factor of each other count as alike.
+ALIKE = 1.5
+MEASURES = [
+    "in space",
+    "in space, among rows of the nearest time",
+    "in time",
+    "in time, among rows of the nearest site",
+]
+
+
+def describers(relation: Relation) -> list[Callable[[float], str]]:
+    """Return, for each distance, the function that writes it with its unit."""
+    rows = relation.rows
+    in_space = [rows.sites.space.describe]
+    return in_space * 2 + [rows.times.describe] * 2 if relation.timed else in_space
+
+
+def findings(relation: Relation, tested: Floats, wanted: Floats) -> list[str]:
+    """Describe the worst mismatch in space, and in time, where there is one."""
+    ours, theirs = tested.mean(axis=0), wanted.mean(axis=0)
+    extents = [relation.extent] * 2 + (
+        [np.ptp(relation.times)] * 2 if relation.timed else []
+    )
+    # Differences far below the scale of the data are not worth a warning.
+    floor = np.array(extents[: len(ours)]) * FINEST_SCALE / 20 + 1e-300
+    misfit = np.abs(np.log(ours + floor) - np.log(theirs + floor))
+    found = []
+    for pair in np.array_split(np.arange(len(ours)), max(len(ours) // 2, 1)):
+        if len(flawed := pair[misfit[pair] > np.log(ALIKE)]):
+            i = flawed[0]
+            found.append(_finding(ours[i], theirs[i], MEASURES[i], describers(relation)[i]))
+    return found
+
+
+def _finding(
+    ours: float, theirs: float, measure: str, describe: Callable[[float], str]
+) -> str:
+    side, error = ("closer to", "low") if ours < theirs else ("farther from", "high")
+    ratio = max(ours, theirs) / min(ours, theirs) if ours and theirs else None
+    times = f"{float(f'{ratio:.2g}'):,g} times " if ratio else ""
+    return (
+        f"{measure}, test rows are {times}{side} training data than your predictions will "
+        f"be ({describe(ours)} against {describe(theirs)}, on average): expect too {error} "
+        "an error"
+    )
