@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from stcv.diagnostics.suggest import Suggestion
     from stcv.diagnostics.variogram import Variogram
 
+MAX_PERMUTATIONS = 1_000_000
+
 
 class DiagnosticCalls:
     """The calls of ``gdf.stcv`` for measuring dependence."""
@@ -118,9 +120,7 @@ class DiagnosticCalls:
 
         data = self._observe(values, time, site).averaged()
         rule = read_neighbours(self._frame, data.sites, k, distance, contiguity, weights)
-        return moran(
-            data, rule, count(permutations, "permutations", 0), seeded(random_state)
-        )
+        return moran(data, rule, _permutations(permutations, 0), seeded(random_state))
 
     def local_moran(
         self,
@@ -165,7 +165,7 @@ class DiagnosticCalls:
 
         data = self._observe(values, time, site).averaged()
         rule = read_neighbours(self._frame, data.sites, k, distance, contiguity, weights)
-        draws = count(permutations, "permutations")
+        draws = _permutations(permutations, 1)
         return local_moran(data, self._frame.index, rule, draws, fdr, seeded(random_state))
 
     def correlogram(
@@ -199,12 +199,12 @@ class DiagnosticCalls:
         >>> import stcv
         >>> income = stcv.datasets.us_income().query("year == 1929")
         >>> income.stcv.correlogram("income", ["0 km", "500 km", "1000 km"]).reading
-        'The values are alike out to 1,000 km (false discovery rate 5%).'
+        'The values are alike out to 500 km (false discovery rate 5%).'
         """
         from stcv.diagnostics.correlogram import correlogram
 
         data = self._observe(values, time, site).averaged()
-        shuffles = count(permutations, "permutations", 0)
+        shuffles = _permutations(permutations, 0)
         return correlogram(data, bins, max_distance, shuffles, seeded(random_state))
 
     def durbin_watson(
@@ -377,3 +377,11 @@ class DiagnosticCalls:
         from stcv.diagnostics.observations import observe
 
         return observe(self._frame, values, time, site, needs_time=needs_time)
+
+
+def _permutations(value: int, minimum: int) -> int:
+    if count(value, "permutations", minimum) > MAX_PERMUTATIONS:
+        raise ValueError(
+            f"permutations={value:,} is past the limit of {MAX_PERMUTATIONS:,}."
+        )
+    return int(value)

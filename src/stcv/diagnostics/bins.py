@@ -78,7 +78,7 @@ def read_lags(lags: Any, times: Times | None) -> Lags:
         wanted = list(range(_limited(count(lags, "lags", 0), "lags") + 1))
     else:
         wanted = list(lags) if _is_list(lags) else [lags]
-        _limited(len(wanted), "lags")
+        _limited(count(len(wanted), "The length of lags"), "lags")
     in_steps = all(isinstance(lag, Integral) for lag in wanted)
     if in_steps and not any(wanted):
         return Lags(pd.Index([0]), np.zeros(1), 0.0)
@@ -100,7 +100,7 @@ def read_lags(lags: Any, times: Times | None) -> Lags:
     if step is None:
         spacing = np.diff(np.union1d(0, lengths))
         return Lags(pd.Index(labels), lengths, spacing.min() / 2 if len(spacing) else 0.0)
-    if not _are_whole(lengths / step):
+    if not _are_whole(lengths / step) or ((lengths > 0) & (lengths < step / 2)).any():
         raise ValueError(
             f"lags={lags!r} must be whole multiples of the time step, which is "
             f"{times.describe(step)}. Pass a count, such as lags=5."

@@ -15,7 +15,7 @@ from stcv.diagnostics.nearby import thinned
 from stcv.diagnostics.neighbours import both_ways, row_standardised
 from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic, adjusted
-from stcv.frame import Distance, Floats, Space, counted
+from stcv.frame import Distance, Floats, Ints, Space, counted
 from stcv.progress import progress
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_PAIRS = 5_000_000
 COLUMNS = ["n", "distance", "pairs", *STATISTICS]
+NEED = f"{FEWEST_SITES} sites at one time, pairs in the band and values that vary"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,41 +51,35 @@ def correlogram(
     """Test each distance band at each time of averaged observations."""
     space = data.sites.space
     edges = read_edges(bins, max_distance, data, fewest=1)
-    reach = space.to_chord(edges[-1]) * (1 + 1e-9)
-    results = np.full((data.n_times, len(edges) - 1, len(COLUMNS)), np.nan)
-    results[..., 0] = np.bincount(data.time, minlength=data.n_times)[:, None]
-    results[..., 2] = 0
-    notes = dict.fromkeys(data.notes)
+    notes, tests = dict.fromkeys(data.notes), []
     layouts = [layout for layout in data.layouts() if len(layout.sites) >= FEWEST_SITES]
     for layout in progress(layouts, "Testing"):
         points = data.sites.points[layout.sites]
-        kept = thinned(points, reach, MAX_PAIRS, rng)
+        kept = thinned(points, space.to_chord(edges[-1]), MAX_PAIRS, rng)
         if len(kept) < len(points):
-            notes[f"Used a random sample of the sites, with about {MAX_PAIRS:,} pairs."] = (
-                None
-            )
+            notes[f"Used a random sample of sites, as pairs passed {MAX_PAIRS:,}."] = None
         values = data.values[layout.positions[kept]]
-        usable = varies(values)
-        if usable.any():
+        if (usable := varies(values)).any():
             z = standardised(values[:, usable])
-            tests = _test_bands(z, points[kept], space, edges, permutations, rng)
-            results[layout.times[usable]] = tests
+            bands = _test_bands(z, points[kept], space, edges, permutations, rng)
+            tests.append((layout.times[usable], bands))
+    if all(np.isnan(bands[..., -1]).all() for _, bands in tests):
+        raise ValueError(
+            f"No band could be tested: one needs {NEED}. Widen bins=, or pass "
+            "time=False to pool the times."
+        )
 
+    results = _untested(np.bincount(data.time, minlength=data.n_times), len(edges) - 1)
+    for times, bands in tests:
+        results[times] = bands
     table = pd.DataFrame(results.reshape(-1, len(COLUMNS)), columns=COLUMNS)
     table = table.astype({"n": int, "pairs": int}).assign(q=adjusted(table["p"].to_numpy()))
     table.insert(0, "lower", np.tile(edges[:-1], data.n_times))
     table.insert(1, "upper", np.tile(edges[1:], data.n_times))
     if data.times is not None:
         table.insert(0, "time", data.times.labels.repeat(len(edges) - 1))
-    untested = table["I"].isna().sum()
-    need = f"{FEWEST_SITES} sites at one time, pairs in the band and values that vary"
-    if untested == len(table):
-        raise ValueError(
-            f"No band could be tested: one needs {need}. Widen bins=, or pass "
-            "time=False to pool the times."
-        )
-    if untested:
-        notes[f"No test in {counted(untested, 'band')}: one needs {need}."] = None
+    if untested := table["I"].isna().sum():
+        notes[f"No test in {counted(untested, 'band')}: one needs {NEED}."] = None
     title = f"Correlogram of {data.name}"
     return Correlogram(title, table, _reading(table, space), tuple(notes), data.name, space)
 
@@ -102,13 +97,19 @@ def _test_bands(
     first, second = KDTree(points).query_pairs(reach, output_type="ndarray").T
     distance = space.to_ground(np.sqrt(sum((x[first] - x[second]) ** 2 for x in points.T)))
     bands = edges.searchsorted(distance) - 1
-    results = np.full((z.shape[1], len(edges) - 1, len(COLUMNS)), np.nan)
-    results[..., 0], results[..., 2] = len(z), 0
+    results = _untested(np.full(z.shape[1], len(z)), len(edges) - 1)
     for band in range(len(edges) - 1):
         if len(pairs := np.flatnonzero(bands == band)):
             weights = row_standardised(both_ways(first[pairs], second[pairs], len(z)))
             results[:, band, 1:3] = distance[pairs].mean(), len(pairs)
             results[:, band, 3:] = moran_test(z, weights, permutations, rng)
+    return results
+
+
+def _untested(n_sites: Ints, n_bands: int) -> Floats:
+    """Return `COLUMNS` for each time and band, with no pairs and no statistics yet."""
+    results = np.full((len(n_sites), n_bands, len(COLUMNS)), np.nan)
+    results[..., 0], results[..., 2] = n_sites[:, None], 0
     return results
 
 

@@ -108,15 +108,14 @@ def _two_sided(z: Floats, lag: Floats, weights: csr_array, draws: Ints) -> Float
     packed = csr_array((weights.data, slots, weights.indptr), shape=(len(z), size))
     order = np.argsort(draws, axis=None)
     drawn, (slot, draw) = draws.ravel()[order], np.divmod(order, permutations)
-    stand_ins = [z[draws, time] for time in range(z.shape[1])]
     tail = np.empty(z.shape)
     for part in batches(len(z), 2 * BATCH // permutations):
         block = packed[part].toarray()
         own = slice(*drawn.searchsorted([part.start, part.stop]))
         row = drawn[own] - part.start
         own_weight = block[row, slot[own]]
-        for time, values in enumerate(stand_ins):
-            means = block @ values
+        for time in range(z.shape[1]):
+            means = block @ z[:, time][draws]
             means[row, draw[own]] += own_weight * (z[-1, time] - z[drawn[own], time])
             observed = lag[part, time, None]
             tail[part, time] = np.minimum(

@@ -10,6 +10,7 @@ from stcv.frame import Floats, Ints
 
 TILE = 64
 PROBES = 4000
+SAMPLED_SHARE = 0.2
 
 
 def count_pairs(points: Floats, reach: float) -> float:
@@ -23,17 +24,17 @@ def count_pairs(points: Floats, reach: float) -> float:
 def thinned(
     points: Floats, reach: float, max_pairs: float, rng: np.random.Generator
 ) -> Ints:
-    """Choose points at random, as many as leave about `max_pairs` within `reach`.
+    """Return all points or, with over `max_pairs` within `reach`, a random sample.
 
-    Every pair has the same chance to be kept.
+    Every pair has the same chance to be kept. More pairs than `SAMPLED_SHARE` of the
+    limit would add time and little precision.
     """
     n = len(points)
     pairs = count_pairs(points, reach) if n * (n - 1) / 2 > max_pairs else 0
     if pairs <= max_pairs:
         return np.arange(n)
-    return np.sort(
-        rng.choice(n, max(int(n * np.sqrt(max_pairs / pairs)), 2), replace=False)
-    )
+    size = max(int(n * np.sqrt(SAMPLED_SHARE * max_pairs / pairs)), 2)
+    return np.sort(rng.choice(n, size, replace=False))
 
 
 def tiles(

@@ -19,8 +19,9 @@ from stcv.progress import progress
 # Partners taken at a time, so that a tile's matrices stay in the processor's cache.
 WIDTH = 512
 LANES = 8
-# A panel is held as full matrices if at least one cell in this many has a value.
-MAX_SPARSITY = 10
+# A panel is held as full matrices if at least one cell in this many has a value,
+# or, past this many cells, one in two.
+MAX_SPARSITY, MAX_CELLS = 10, 20_000_000
 # In a matrix product, this many times of a pair of sites cost as much as one pair.
 TIMES_PER_PAIR = 40
 
@@ -38,7 +39,8 @@ def pair_sums(
 ) -> tuple[Floats, float]:
     """Return the sums, as lag by sum by bin, and the share of the data that was used."""
     cells = data.n_times * len(data.sites)
-    is_panel = len(data) > len(data.sites) and cells <= MAX_SPARSITY * len(data)
+    affordable = np.clip(MAX_CELLS, 2 * len(data), MAX_SPARSITY * len(data))
+    is_panel = len(data) > len(data.sites) and cells <= affordable
     method = _by_site if is_panel and not robust else partial(_by_row, robust=robust)
     each_lag = method(data, edges, lags, max_pairs, rng)
     sums, shares = zip(*progress(each_lag, "Lags", len(lags.lengths)), strict=True)
@@ -115,7 +117,7 @@ def _by_row(
         speed = reach / lags.tolerance if lag else 0
         height = clock * speed if lag else data.time * 3 * extent
         spots, radius = np.column_stack([points, height]), reach * (2**0.5 if lag else 1)
-        kept = thinned(spots, radius, max_pairs, rng)
+        kept = thinned(spots, radius, max_pairs / (2 if lag else 1), rng)
         window = (lag - lags.tolerance, lag + lags.tolerance) if lag else None
         terms = partial(_row_terms, z[kept], clock[kept], window, robust)
         if lag:

@@ -24,8 +24,8 @@ from stcv.frame import Floats, Ints
 
 FEWEST_POSITIONS = 8
 SAMPLE = 2400
-SMALLEST_SAMPLED_GROUP = 120
-SIGNIFICANCE = 0.005
+SMALL_GROUP = 120
+SIGNIFICANCE = 0.003
 
 
 def two_scales(y: Floats) -> Floats:
@@ -63,7 +63,7 @@ LOG_RANGE_STEP = 0.2
 # Shares of the extent. Ranges are log-uniform a priori, and rarer beyond the first.
 USUAL_RANGE, LONGEST_RANGE = 0.4, 0.55
 # A linear trend needs these log odds, and this variance beside the dependent variance.
-TREND_EVIDENCE, TREND_SIZE = 2.5, 0.2
+TREND_EVIDENCE, TREND_SIZE = 2.5, 0.5
 
 
 class Field(NamedTuple):
@@ -103,48 +103,48 @@ class Reach:
 def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
     """Measure the practical range in the grouping that shows dependence most clearly."""
     fields = [
-        _some_groups(field, rng)
-        for field in fields
-        if np.bincount(field.group).max() >= FEWEST_POSITIONS
+        field for field in fields if np.bincount(field.group).max() >= FEWEST_POSITIONS
     ]
     if not fields:
         return Reach("too few")
-    fields = [field for field in fields if field.values.any()]
-    if not fields:
-        return Reach("constant")
-    samples = [_thin(field, rng) for field in fields]
-    chances = [_chance_if_independent(sample) for sample in samples]
-    best = int(np.argmin(chances))
-    if chances[best] * len(chances) > SIGNIFICANCE:
-        return Reach("independent", samples[best])
-    return _estimate(samples[best], _copies(fields[best]))
+    # Many thinned groups measure a long range best, and a few whole ones a short range.
+    for size in (SMALL_GROUP, SAMPLE):
+        drawn = [some for field in fields if (some := _some_groups(field, size, rng))]
+        if not drawn:
+            return Reach("constant")
+        samples = [_thin(field, size, rng) for field in drawn]
+        chances = [_chance_if_independent(sample) for sample in samples]
+        best = int(np.argmin(chances))
+        if chances[best] * len(chances) <= SIGNIFICANCE:
+            return _estimate(samples[best], _copies(drawn[best]))
+    return Reach("independent", samples[best])
 
 
-def _some_groups(field: Field, rng: np.random.Generator) -> Field:
-    """Keep enough of the larger groups to fill the sample; centre them."""
+def _some_groups(field: Field, size: int, rng: np.random.Generator) -> Field | None:
+    """Keep enough varying groups to fill the sample with `size` of each; centre them."""
     sizes = np.bincount(field.group)
     errors = centred(field.values, field.group)
-    energy, size = (np.bincount(field.group, v * v) for v in (errors, field.values))
-    varied = energy > 1e-24 * size
+    energy, total = (np.bincount(field.group, v * v) for v in (errors, field.values))
+    varied = energy > 1e-24 * total
     if not varied.any():
-        return field._replace(values=np.zeros(len(errors)))
+        return None
     # Drawn without replacement, with chances in proportion to size.
     order = np.argsort(rng.exponential(size=len(sizes)) / np.maximum(sizes, 1))
     order = order[varied[order]]
-    filled = np.minimum(sizes[order], SMALLEST_SAMPLED_GROUP).cumsum()
+    filled = np.minimum(sizes[order], size).cumsum()
     chosen = order[: filled.searchsorted(SAMPLE) + 1]
-    field = field._replace(values=errors).take(np.flatnonzero(np.isin(field.group, chosen)))
+    field = field.take(np.flatnonzero(np.isin(field.group, chosen)))
     # A few gross errors would pass for a large nugget, and hide the dependence.
-    low, high = np.quantile(field.values, [0.05, 0.95])
-    values = (
-        field.values.clip(2 * low - high, 2 * high - low) if high > low else field.values
-    )
-    return field._replace(values=values)
+    values = field.values - pd.Series(field.values).groupby(field.group).transform("median")
+    low, high = np.quantile(values, [0.05, 0.95])
+    if high > low:
+        values = values.clip(2 * low - high, 2 * high - low)
+    return field._replace(values=centred(values.to_numpy(), field.group))
 
 
-def _thin(field: Field, rng: np.random.Generator) -> Field:
+def _thin(field: Field, size: int, rng: np.random.Generator) -> Field:
     """Sample large groups in small clumps, which keeps near pairs as well as far ones."""
-    limit = max(SAMPLE // (field.group.max() + 1), SMALLEST_SAMPLED_GROUP)
+    limit = max(SAMPLE // (field.group.max() + 1), size)
     kept = []
     for group in range(field.group.max() + 1):
         rows = np.flatnonzero(field.group == group)

@@ -10,9 +10,10 @@ import numpy as np
 
 from stcv.blocks import make_blocks
 from stcv.folds import make_folds
-from stcv.frame import Column, Distance, Duration, Space, Times
+from stcv.frame import Column, Distance, Duration, Sites, Space, Times
 
 N_FOLDS = 5
+MAX_SHAPES = 2000
 # A buffer and a gap that each leave this share still leave, together, the tenth that
 # folds insist on.
 MIN_TRAIN = 0.35
@@ -23,9 +24,13 @@ SHORTER = [0.75, 0.5, 0.25]
 
 
 def size_and_buffer(
-    frame: gpd.GeoDataFrame, site: Column | None, space: Space, reach: float
+    frame: gpd.GeoDataFrame, site: Column | None, sites: Sites, reach: float
 ) -> tuple[Distance | None, Distance | None, str]:
     """Return a block size, a buffer, and the reason for them."""
+    space = sites.space
+    if not sites.all_points and len(sites) > MAX_SHAPES:
+        # So many shapes are small beside a block, and slow to measure edge to edge.
+        frame = frame.set_geometry(gpd.points_from_xy(*sites.row_xy.T, crs=frame.crs))
     candidates = [(size, 1.0) for size in BLOCKS_WITH_FULL_BUFFER]
     candidates += [(size, share) for size in SMALLER_BLOCKS for share in [*SHORTER, 0]]
     for multiple, share in candidates:

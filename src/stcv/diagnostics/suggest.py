@@ -127,7 +127,7 @@ def suggest(
     reasons.append(_finding("space", in_space, space))
     if in_space.kind == "range":
         distance = in_space.length if space.crs is None else Metres(in_space.length)
-        size, buffer, why = sizing.size_and_buffer(frame, site, space, in_space.length)
+        size, buffer, why = sizing.size_and_buffer(frame, site, data.sites, in_space.length)
         reasons.append(why)
 
     if times is not None and len(times) > 1:
@@ -162,11 +162,13 @@ def _fields(
     points: Floats, position: Ints, others: Floats, other: Ints, values: Floats
 ) -> list[Field]:
     """Group the values for measuring along one axis, by their place on the other."""
-    if np.median(np.bincount(other)[other]) >= FEWEST_POSITIONS:
+    shared = np.median(np.bincount(other)[other])
+    is_panel = shared >= FEWEST_POSITIONS and np.median(np.bincount(position)[position]) > 2
+    if is_panel or shared == len(values):
         return [Field(points, position, other, values)]
-    # Few rows share a time (or a site): try all together, and in slabs of near ones.
-    groupings = [np.zeros_like(other)]
-    if len(values) >= 3 * SLAB:
+    # Rows are scattered: also try them all together, and in slabs of near ones.
+    groupings = [other, np.zeros_like(other)]
+    if shared < SLAB <= len(values) / 3:
         order = KDTree(others, leafsize=2).indices
         before = np.bincount(other, minlength=len(others))[order].cumsum()
         groupings.append((before // SLAB)[np.argsort(order)][other])
@@ -181,8 +183,9 @@ def _fields(
 def _finding(axis: str, reach: Reach, measure: Space | Times) -> str:
     if reach.kind != "range":
         return FINDINGS[axis, reach.kind]
+    length = measure.describe(float(f"{reach.length:.2g}"))
     return (
-        f"In {axis}, the values stay dependent for about {measure.describe(reach.length)}. "
+        f"In {axis}, the values stay dependent for about {length}. "
         f"That accounts for {reach.share:.0%} of their variation in {axis}."
     )
 

@@ -40,11 +40,14 @@ def moran_series(table: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
     ax.plot(
         table.index, table["expected"], "--", color=INK, linewidth=1, label="independence"
     )
+    label = plain(table.index.name or "Time")
     if isinstance(table.index, pd.DatetimeIndex):
-        locator = AutoDateLocator(tz=table.index.tz)
+        zone = table.index.tz
+        locator = AutoDateLocator(tz=zone)
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=table.index.tz))
-    ax.set(xlabel=plain(table.index.name or "Time"), ylabel="Moran's I")
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone, show_offset=False))
+        label += f", from {table.index[0]:%Y-%m-%d}"
+    ax.set(xlabel=label, ylabel="Moran's I")
     return _finish(ax, f"Spatial clustering of {name}")
 
 
@@ -71,6 +74,7 @@ def cluster_map(classes: gpd.GeoDataFrame, title: str, ax: Axes | None) -> Axes:
     """Map the column `cluster`."""
     shapes = classes.geometry.to_numpy()
     ax, xy = map_axes(ax, shapely.get_coordinates(shapes), classes.crs)
+    labels = {"xlabel": ax.get_xlabel(), "ylabel": ax.get_ylabel()}
     names = classes["cluster"].astype(object).fillna("not tested").to_numpy()
     colors = CLUSTER_COLORS | {"not tested": INK}
     moved = gpd.GeoSeries(shapely.set_coordinates(shapes.copy(), xy))
@@ -85,6 +89,7 @@ def cluster_map(classes: gpd.GeoDataFrame, title: str, ax: Axes | None) -> Axes:
         else:
             moved[members].plot(ax=ax, color=colors[name], markersize=size, aspect=None)
         handles.insert(0, Patch(color=colors[name], label=f"{name} ({members.sum():,})"))
+    ax.set(**labels)  # GeoPandas writes its own.
     ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set_title(plain(title), loc="left")
     return ax
@@ -121,7 +126,7 @@ def durbin_watson(table: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
         label=["correlated", "not significant"],
     )
     ax.axvline(2, color=INK, linestyle="--", linewidth=1, label="independence")
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlim=(0, 4), xlabel="Durbin-Watson statistic", ylabel="Sites")
     return _finish(ax, f"Correlation in time of {name}")
 

@@ -1,0 +1,172 @@
+"""What every diagnostic promises, whatever frame it is given."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from stcv.models import Exponential, Separable, simulate
+from tests.frames import lattice, panel
+
+CALLS = [
+    "moran",
+    "local_moran",
+    "correlogram",
+    "durbin_watson",
+    "space_time_index",
+    "variogram",
+    "suggest",
+]
+each_call = pytest.mark.parametrize("call", CALLS)
+
+
+@pytest.fixture(scope="module")
+def clean():
+    lonlat = np.random.default_rng(0).uniform((175, 10), (185, 20), (30, 2)).round(2)
+    frame = panel(lonlat, 9, 4326).drop([3, 50])
+    covariance = Separable(Exponential("200 km"), Exponential("1D"))
+    return frame.assign(z=simulate(frame, covariance).round(3))
+
+
+def numbers(frame, call, values="z", **arguments):
+    """Run a call, and return its numbers in an order that does not depend on the rows'."""
+    table = getattr(frame.stcv, call)(values, **arguments).table
+    table = table.select_dtypes("number").drop(columns=["x", "y"], errors="ignore")
+    return np.sort(table.to_numpy(), axis=0)
+
+
+def as_text(frame, pattern):
+    return frame.assign(date=frame["date"].dt.strftime(pattern), z=frame["z"].astype(str))
+
+
+VARIANTS = {
+    "shuffled": lambda f: f.sample(frac=1, random_state=0),
+    "text index": lambda f: f.rename(index="row {}".format),
+    "repeated index": lambda f: f.set_axis([0] * len(f)),
+    "two levels": lambda f: f.set_index(["station", "date"]),
+    "western longitudes": lambda f: f.set_geometry(f.translate(-360)),
+    "other geometry name": lambda f: f.rename_geometry("place"),
+    "heights": lambda f: f.set_geometry(f.force_3d(100)),
+    "text": lambda f: as_text(f, "%d %b %Y"),
+    "dates": lambda f: f.assign(date=f["date"].dt.date, z=f["z"].astype("Float64")),
+    "zoned": lambda f: f.assign(date=f["date"].dt.tz_localize("Pacific/Fiji")),
+    "arrow": lambda f: f.astype({"z": "double[pyarrow]", "date": "timestamp[s][pyarrow]"}),
+    "categories": lambda f: f.astype({"z": "category", "date": "category"}),
+}
+
+
+@each_call
+def test_the_form_of_the_frame_changes_nothing(clean, call):
+    expected = numbers(clean, call)
+    for name, change in VARIANTS.items():
+        frame = change(clean)
+        before = frame.copy()
+        assert_allclose(
+            numbers(frame, call, time="date"), expected, atol=1e-9, err_msg=name
+        )
+        assert frame.equals(before)
+
+
+@each_call
+def test_a_series_is_matched_by_index(clean, call):
+    assert_allclose(numbers(clean, call, clean["z"][::-1]), numbers(clean, call))
+
+
+@each_call
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_the_unit_of_the_values_changes_no_finding(clean, call, scale):
+    factor = np.array([1] * 5 + [scale**2] * 2) if call == "variogram" else 1
+    assert_allclose(numbers(clean, call, clean["z"] * scale) / factor, numbers(clean, call))
+
+
+@each_call
+def test_numpys_global_state_is_left_alone(clean, call):
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    numbers(clean, call)
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
+@each_call
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [(1, "constant"), (np.nan, "missing"), (np.inf, "infinite"), ("n/a", "not a number")],
+)
+def test_unusable_values_are_refused(clean, call, values, message):
+    with pytest.raises(ValueError, match=message):
+        numbers(clean.assign(z=values), call)
+
+
+@pytest.mark.parametrize("call", ["moran", "correlogram", "variogram", "suggest"])
+def test_times_are_merged_only_on_request(clean, call):
+    undated = clean.drop(columns="date")
+    with pytest.raises(ValueError, match=r"Sites repeat in 238 rows.*time=False"):
+        numbers(undated, call)
+    means = undated.dissolve("station", aggfunc="mean")
+    assert_allclose(numbers(clean, call, time=False), numbers(means, call))
+
+
+@each_call
+def test_tiny_frames_give_a_result_or_our_own_error(call):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        frame = panel(
+            lattice(4)[rng.integers(16, size=rng.integers(1, 16))], rng.integers(1, 12)
+        )
+        frame["z"] = rng.choice([0, 0, 1, 2, np.nan][: rng.integers(3, 6)], len(frame))
+        site = rng.choice([None, "station"])
+        try:
+            result = getattr(frame.stcv, call)("z", site=site)
+        except ValueError as error:
+            message = str(error)
+        else:
+            message = result.reading
+            assert "nan" not in message.split()
+        assert message[0].isupper()
+        assert message.endswith(".")
+
+
+@each_call
+@pytest.mark.parametrize("time", ["date", False])
+def test_results_draw_and_print_users_text_as_text(clean, call, time):
+    if not time and call in ("durbin_watson", "space_time_index"):
+        time = None
+    result = getattr(clean.stcv, call)(clean["z"].rename(r"<b>$\x$"), time=time)
+    assert "<b>" not in result._repr_html_()
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+    ax = plt.subplots()[1]
+    assert result.plot(ax=ax) is ax
+    ax.figure.canvas.draw()
+    assert r"<b>\$\x\$" in ax.get_title("left")
+
+
+def test_variograms_draw_in_their_units(clean):
+    variogram = clean.stcv.variogram("z", lags=4)
+    assert len(variogram.plot().lines) == 5
+    assert variogram.plot(over="time").get_xlabel() == "Time lag (days)"
+    assert variogram.fit().plot().get_xlabel() == "Distance (km)"
+    assert clean.stcv.suggest("z").plot(over="time").get_xlabel() == "Time lag (days)"
+
+
+def test_clusters_are_mapped_at_a_time_and_as_polygons(clean, states):
+    local = clean.stcv.local_moran("z")
+    assert local.plot(time="2020-01-03").get_title("left").endswith("2020-01-03")
+    for time in (pd.Timestamp("1999"), "2020-01"):
+        with pytest.raises(ValueError, match="not one time of the data"):
+            local.plot(time=time)
+    ax = states.stcv.local_moran(states.bounds["minx"], contiguity="queen").plot()
+    assert ax.get_legend().get_texts()[0].get_text().startswith("high-high")
+
+
+def test_moran_loads_no_pysal():
+    code = (
+        "import sys, stcv; from tests.frames import lattice, points;"
+        "points(lattice(4), z=range(16)).stcv.moran('z');"
+        "assert not {'libpysal', 'esda', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

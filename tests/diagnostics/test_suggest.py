@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import calibration
+from stcv.models import Exponential, Gaussian, Separable, simulate
+from tests.frames import lattice, panel, points
+
+DAY = pd.Timedelta(days=1)
+
+
+@pytest.fixture(scope="module")
+def weather():
+    """Practical ranges of 240 km and 12 days."""
+    frame = panel(np.random.default_rng(0).random((80, 2)) * 1e6 + (0, 1e6), 100)
+    covariance = Separable(Exponential("80 km"), Exponential("4D"))
+    return frame.assign(z=simulate(frame, covariance, nugget=0.1))
+
+
+@pytest.mark.parametrize("crs", [5070, 4326, 2277, None])
+def test_the_result_passes_to_blocks_and_folds(weather, crs):
+    frame = weather.to_crs(crs) if crs else weather.set_crs(None, allow_override=True)
+    found = frame.stcv.suggest("z")
+    assert 160e3 < found.distance < 360e3
+    assert 8 * DAY < found.duration < 18 * DAY
+    assert found.gap >= found.duration
+    blocks = frame.stcv.blocks("grid", size=found.size)
+    folds = frame.stcv.folds(
+        "lblto", blocks=blocks, n_folds=(5, 5), buffer=found.buffer, gap=found.gap
+    )
+    assert (folds.summary()["n_train"] > 500).all()
+    blocks = frame.stcv.blocks("grid", size=found.distance)
+    assert 9 <= len(blocks.polygons) <= 50
+    assert len(frame.stcv.folds("lbto", gap=found.duration)) == 5
+
+
+def test_a_long_range_gets_a_smaller_buffer_and_the_reason(rng):
+    frame = points(rng.random((400, 2)) * 1000)
+    found = frame.stcv.suggest(simulate(frame, Gaussian(300), nugget=0.05))
+    assert float(found.buffer.removesuffix(" m")) < found.distance
+    assert "as much as these sites allow" in repr(found)
+    blocks = frame.stcv.blocks("grid", size=found.size)
+    assert len(frame.stcv.folds("lblo", blocks=blocks, n_folds=5, buffer=found.buffer)) == 5
+
+
+def test_a_trend_gets_no_range(weather):
+    slopes = (
+        weather.geometry.x / 1.5e5 + (weather["date"] - weather["date"].min()) / DAY / 15
+    )
+    found = weather.stcv.suggest(weather["z"] + slopes)
+    assert found.table["finding"].tolist() == ["trend", "trend"]
+    assert {found.distance, found.duration, found.size, found.buffer, found.gap} == {None}
+
+
+def test_levels_of_sites_and_times_are_no_range(weather, rng):
+    day = weather["date"].factorize()[0]
+    levels = rng.normal(size=80)[weather["station"]] + rng.normal(size=100)[day]
+    found = weather.stcv.suggest(levels + 0.1 * rng.normal(size=len(weather)))
+    assert found.table["finding"].tolist() == ["independent", "independent"]
+    assert "hold out whole sites" in repr(found)
+    assert "hold out whole times" in repr(found)
+
+
+def test_rows_scattered_in_place_and_time(rng):
+    dates = pd.Timestamp("2020") + pd.to_timedelta(rng.random(2000) * 100, "D")
+    frame = points(rng.random((2000, 2)) * 1000, date=dates)
+    found = frame.stcv.suggest(
+        simulate(frame, Separable(Exponential(70), Exponential("7D")))
+    )
+    assert found.distance == pytest.approx(210, rel=0.5)
+    assert found.duration / DAY == pytest.approx(21, rel=0.5)
+
+
+def test_a_short_range_is_found_among_many_sites(rng):
+    xy = lattice(200)
+    smooth = np.lib.stride_tricks.sliding_window_view(rng.normal(size=(204, 204)), (5, 5))
+    assert (
+        3.5 < points(xy, z=smooth.sum(axis=(2, 3)).ravel()).stcv.suggest("z").distance < 8
+    )
+
+
+def test_gross_errors_do_not_hide_dependence(weather):
+    found = weather.stcv.suggest(weather["z"].mask(weather.index % 997 == 0, -9999))
+    assert 160e3 < found.distance < 360e3
+    assert 8 * DAY < found.duration < 18 * DAY
+
+
+def test_one_series_in_numbered_time(rng):
+    noise = rng.normal(size=2000)
+    series = pd.Series(noise).ewm(alpha=0.1, adjust=False).mean()  # Range 28.4.
+    found = points([(0, 0)] * 2000, z=series, step=range(2000)).stcv.suggest(
+        "z", time="step"
+    )
+    assert found.table["finding"].tolist() == ["too few", "range"]
+    assert 19 < found.duration <= found.gap < 43
+
+
+@pytest.mark.parametrize("name", ["exponential", "gaussian with nugget", "panel in time"])
+def test_ranges_are_recovered(name):
+    assert calibration.share_within(name, runs=5) >= 0.8
+
+
+def test_white_noise_shows_no_dependence():
+    assert calibration.share_of_false_ranges(runs=30) <= 0.1
+
+
+@pytest.mark.parametrize("name", calibration.TESTS)
+def test_tests_reject_at_their_nominal_rate(name):
+    assert (
+        0.02 <= calibration.rejection_rate(name, runs=200 if "index" in name else 2) <= 0.09
+    )

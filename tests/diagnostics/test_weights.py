@@ -1,0 +1,108 @@
+import geopandas as gpd
+import numpy as np
+import pytest
+from libpysal.graph import Graph
+from numpy.testing import assert_allclose
+from shapely import box
+from sklearn.metrics.pairwise import haversine_distances
+
+from tests.frames import lattice, panel, points
+
+
+def links(graph):
+    return set(graph.adjacency[graph.adjacency > 0].index)
+
+
+@pytest.mark.parametrize("labels", [lambda n: n, lambda n: f"s{n * 37 % 101}"])
+def test_graphs_equal_libpysals_in_the_order_of_the_rows(rng, labels):
+    frame = (
+        points(rng.random((40, 2)) * 100).rename(index=labels).sample(40, random_state=0)
+    )
+    for ours, theirs in [
+        (frame.stcv.weights(k=3), Graph.build_knn(frame, 3)),
+        (frame.stcv.weights(distance="12 m"), Graph.build_distance_band(frame, 12)),
+    ]:
+        assert links(ours) == links(theirs)
+        assert list(ours.unique_ids) == list(frame.index)
+        assert list(ours.isolates) == list(theirs.isolates)
+        assert_allclose(ours.sparse.toarray(), theirs.sparse.toarray())
+
+
+@pytest.mark.parametrize("kind", ["queen", "rook"])
+def test_contiguity_equals_libpysals(states, kind):
+    theirs = Graph.build_contiguity(states, rook=kind == "rook")
+    assert links(states.stcv.weights(contiguity=kind)) == links(theirs)
+
+
+def test_a_corner_on_an_edge_makes_neighbours():
+    bricks = gpd.GeoDataFrame(geometry=[box(0, 0, 4, 1), box(1, 1, 2, 2), box(4, 1, 5, 2)])
+    assert links(bricks.stcv.weights(contiguity="rook")) == {(0, 1), (1, 0)}
+    assert (0, 2) in links(bricks.stcv.weights(contiguity="queen"))
+
+
+def test_neighbours_are_found_on_the_globe(rng):
+    lonlat = np.column_stack([rng.uniform(170, 190, 50), rng.uniform(70, 90, 50)])
+    km = 6371.0088 * haversine_distances(np.radians(lonlat[:, ::-1]))
+    frame = points(lonlat, 4326)
+    nearest = np.argsort(km, axis=1)[:, 1]
+    assert links(frame.stcv.weights(k=1)) == set(enumerate(nearest))
+    near = np.argwhere((km > 0) & (km <= 300))
+    assert links(frame.stcv.weights(distance="300 km")) == set(map(tuple, near))
+
+
+def test_two_rows_at_one_place_are_one_site():
+    graph = points([(0, 0), (0, 0), (5, 5), (9, 1), (2, 8)]).stcv.weights(k=1)
+    assert graph.n == 4
+    assert all(first != second for first, second in links(graph))
+
+
+def test_named_sites_at_one_place_are_not_their_own_neighbours():
+    graph = points([(0, 0)] * 6, name=list("abcdef")).stcv.weights(k=2, site="name")
+    assert (graph.cardinalities == 2).all()
+    assert all(first != second for first, second in links(graph))
+
+
+@pytest.mark.parametrize("site", [None, "station"])
+@pytest.mark.parametrize("index", ["row", "date", ["date", "station"]])
+def test_a_graph_can_be_passed_back(rng, site, index):
+    frame = panel(rng.random((20, 2)), 3).assign(z=rng.normal(size=60), row=range(60))
+    frame = frame.sample(frac=1, random_state=0).set_index(index)
+    given = frame.stcv.moran("z", weights=frame.stcv.weights(k=3, site=site), site=site)
+    assert_allclose(given.table, frame.stcv.moran("z", k=3).table)
+
+
+def test_a_users_graph_is_matched_by_label(rng):
+    frame = points(rng.random((30, 2)), z=rng.normal(size=30))
+    graph = Graph.build_knn(frame.sample(frac=1, random_state=0), 4)
+    for weights in (graph, graph.to_W()):
+        given = frame.stcv.moran("z", weights=weights)
+        assert_allclose(given.table, frame.stcv.moran("z", k=4).table)
+
+
+def test_a_graph_of_other_sites_is_refused(rng):
+    xy = rng.random((20, 2))
+    frame = panel(xy, 3).assign(z=rng.normal(size=60))
+    graph = Graph.build_knn(points(xy), 3)
+    with pytest.raises(ValueError, match="no node, or several, for 20 sites"):
+        frame.stcv.moran("z", weights=graph)
+    given = frame.stcv.moran("z", weights=graph, site="station")
+    assert_allclose(given.table, frame.stcv.moran("z", k=3).table)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"k": 9}, "needs 10 sites, but the frame has 9"),
+        ({"k": 2, "distance": 3}, "Pass only one"),
+        ({"contiguity": "queen"}, "needs polygons"),
+        ({"contiguity": "bishop"}, "unknown"),
+    ],
+)
+def test_bad_rules_are_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        points(lattice(3)).stcv.weights(**arguments)
+
+
+def test_too_many_links_are_refused():
+    with pytest.raises(ValueError, match="links between sites, and the limit is"):
+        points(lattice(150)).stcv.weights(distance="1 km")
