@@ -109,6 +109,13 @@ def test_many_clusters_stay_whole_in_even_blocks():
     assert labels.value_counts().max() <= 2 * 2000 / 5
 
 
+def test_clumps_at_many_scales_are_not_cut(real):
+    plots = real("splot").to_crs("ESRI:102033")
+    xy, labels = plots.get_coordinates(), plots.stcv.blocks().codes
+    assert cdist(xy, xy)[labels[:, None] != labels].min() > 20_000
+    assert np.bincount(labels).max() <= 2 * len(xy) / 5
+
+
 def test_min_samples_cuts_a_thin_bridge():
     bridge = np.column_stack([np.arange(10, 30), np.zeros(20)])
     wide = np.vstack([lattice(10), lattice(10) + np.array([0, 10])])
@@ -127,8 +134,11 @@ def test_many_rows_at_few_sites():
 
 
 @pytest.mark.parametrize("by", ["dbscan", "kmeans"])
-def test_every_count_is_exact(by):
-    gdf = points(np.vstack([lattice(3), lattice(2) + 50, [(200, 0)]]))
+@pytest.mark.parametrize(
+    "xy", [[*lattice(3), *lattice(2) + 50, (200, 0)], [(2**i, 0) for i in range(23)]]
+)
+def test_every_count_is_exact(by, xy):
+    gdf = points(xy, None)
     for n_blocks in range(1, 15):
         assert gdf.stcv.blocks(by, n_blocks=n_blocks).labels.nunique() == n_blocks
 

@@ -19,6 +19,7 @@ from stcv.frame.units import parse_distance
 
 BATCH = 2**16  # Rows placed at once: few enough to stay in the processor's cache.
 REACH = 2**30  # The most cells on either side of the origin.
+METRE_SLACK = 1e-6
 NOWHERE = -1
 
 Size = Distance | tuple[Distance, Distance]
@@ -93,38 +94,28 @@ def _tile(sites: Sites, size: Size | None, origin: Origin | None, hexagons: bool
         f"hexagons {shown[0]} apart" if hexagons else f"cells of {shown[0]} by {shown[1]}"
     )
 
-    def tiling_of(sides: Floats, slack: float) -> Tiling:
-        return (
-            Hexagons(sides[0], slack) if hexagons else Rectangles(sides[0], sides[1], slack)
-        )
+    if hexagons:
+        sides = sides * (1, ROW_HEIGHT)
 
     sheet: Sheet
+    tiling: Tiling
+    make = Hexagons if hexagons else Rectangles
     if not (space.is_lonlat or (space.on_globe and has_unit)):
-        lowest = np.array([axis.min() for axis in xy.T])
-        sheet = Plane(lowest if corner is None else corner)
-        magnitude = max(xy.max(), -lowest.min(), *np.abs(sheet.origin))
-        tiling = tiling_of(
-            sides / space.unit if has_unit else sides, 4 * np.spacing(magnitude)
-        )
+        width, height = sides / (space.unit if has_unit else 1)
+        sheet, slack = _plane(xy, corner)
+        tiling = make(width, height, slack)
     elif not has_unit:
-        sides = sides * degrees_per_unit(space)
-        sheet = _degrees(space, _extent(space, xy), corner, sides[0], hexagons)
-        tiling, title = tiling_of(sides, DEGREE_SLACK), f"{title}, in degrees"
+        width, height = sides * degrees_per_unit(space)
+        sheet = _degrees(space, _extent(space, xy), corner, width, hexagons)
+        tiling, title = make(width, height, DEGREE_SLACK), f"{title}, in degrees"
     elif centre := _hemisphere_centre(extent := _extent(space, xy)):
         sheet = _equal_area(EqualArea(space, centre), xy, corner, sides)
-        tiling, title = tiling_of(sides, 1e-6), f"{title} on an equal-area map"
+        tiling, title = (
+            make(sides[0], sides[1], METRE_SLACK),
+            f"{title} on an equal-area map",
+        )
     else:
-        width, height = np.degrees(sides / space.radius) * (
-            1,
-            ROW_HEIGHT if hexagons else 1,
-        )
-        start = (
-            [extent.west, extent.south]
-            if corner is None
-            else lonlat(space, corner[None])[0]
-        )
-        sheet = Degrees(space, np.array(start), seam=0)
-        tiling = Bands(width, height, DEGREE_SLACK, south=start[1])
+        sheet, tiling = _bands(space, extent, corner, sides)
         title = f"bands of latitude, in near-square cells with the area of {title}"
 
     positions, keys = pd.factorize(
@@ -178,6 +169,25 @@ def _hemisphere_centre(extent: Extent) -> tuple[float, float] | None:
     if extent.south > 0 or extent.north < 0:
         return 0, np.copysign(90, extent.north)
     return None
+
+
+def _plane(xy: Floats, corner: Floats | None) -> tuple[Plane, float]:
+    """Return the frame's own plane, and how far rounding can move a point in it."""
+    lowest = np.array([axis.min() for axis in xy.T])
+    origin = lowest if corner is None else corner
+    return Plane(origin), 4 * np.spacing(max(xy.max(), -lowest.min(), *np.abs(origin)))
+
+
+def _bands(
+    space: Space, extent: Extent, corner: Floats | None, sides: Floats
+) -> tuple[Degrees, Bands]:
+    width, height = np.degrees(sides / space.radius)
+    origin = np.array([extent.west, extent.south])
+    if corner is not None:
+        origin = lonlat(space, corner[None])[0]
+    return Degrees(space, origin, seam=0), Bands(
+        width, height, DEGREE_SLACK, south=origin[1]
+    )
 
 
 def _degrees(

@@ -35,7 +35,7 @@ from stcv.frame import (
 
 NAME = "the polygon layer"
 EDGE_METRES = 10_000  # Longer edges are divided before they are drawn in another CRS.
-REACH_DEGREES = 20
+REACH = 20  # Degrees around the data.
 TURNS = np.array([-360, 0, 360])
 SAMPLE = 5000
 
@@ -173,15 +173,15 @@ def _read_ids(
 
 def _within_reach(shapes: Shapes, own: Space, sites: Sites) -> Shapes:
     """Trim polygons that go so far beyond the data that its projection breaks down."""
-    lonlat, owner = shapely.get_coordinates(shapes, return_index=True)
-    back = reproject(reproject(lonlat, own.crs, sites.space.crs), sites.space.crs, own.crs)
-    with np.errstate(invalid="ignore"):
-        drift = np.linalg.norm(own.embed(back) - own.embed(lonlat), axis=1)
-    broken = np.unique(owner[~(drift < EDGE_METRES)])
-    lon, lat = reproject(sites.xy, sites.space.crs, own.crs).T
-    west, width = shortest_arc(lon)
-    boxes = [shapely.box(x, lat.min(), x + width, lat.max()) for x in west + TURNS]
-    window = shapely.union_all(shapely.buffer(boxes, REACH_DEGREES))
+    corners, owner = shapely.get_coordinates(shapes, return_index=True)
+    lonlat = reproject(sites.xy, sites.space.crs, own.crs)
+    far_side = own.embed(corners) @ own.embed(lonlat).mean(axis=0) < 0
+    lost = ~np.isfinite(reproject(corners, own.crs, sites.space.crs)).all(axis=1)
+    broken = np.unique(owner[far_side | lost])
+    west, width = shortest_arc(lonlat[:, 0])
+    south, north = lonlat[:, 1].min() - REACH, lonlat[:, 1].max() + REACH
+    boxes = shapely.box(west + TURNS - REACH, south, west + TURNS + width + REACH, north)
+    window = shapely.segmentize(shapely.union_all(boxes), 0.5)
     shapes[broken] = repair(shapely.intersection(shapes[broken], window))
     return shapes
 

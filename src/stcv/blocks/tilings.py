@@ -33,15 +33,16 @@ class Rectangles:
 
 @dataclass(frozen=True)
 class Hexagons:
-    """Hexagons that stand on a corner, with centres `width` apart and one at (0, 0)."""
+    """Hexagons that stand on a corner, in rows `height` apart, with one at (0, 0)."""
 
     width: float
+    height: float
     slack: float
 
     def cells(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Return the column and row of the nearest centre."""
         x = (x + self.slack) / self.width
-        y = (y + self.slack) / (self.width * ROW_HEIGHT)
+        y = (y + self.slack) / self.height
         # The even rows form one rectangular lattice, and the odd rows another.
         even = np.floor(x + 0.5), 2 * np.floor(y / 2 + 0.5)
         odd = np.floor(x), 2 * np.floor(y / 2) + 1
@@ -53,7 +54,7 @@ class Hexagons:
         """Draw cells. Corners are whole steps, so neighbours share them exactly."""
         corners = np.array([(0, -2), (1, -1), (1, 1), (0, 2), (-1, 1), (-1, -1)])
         centres = np.column_stack([2 * column + row % 2, 3 * row])
-        step = self.width * np.array([1 / 2, ROW_HEIGHT / 3])
+        step = np.array([self.width / 2, self.height / 3])
         return shapely.polygons((centres[:, None] + corners) * step)
 
 
