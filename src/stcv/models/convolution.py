@@ -112,7 +112,9 @@ class KernelConvolution(LinearModel):
             fit = response.fit(lambda gram: ridge(gram, penalty)[0], columns)
             fit = fit.at_scale(self.nugget_)
         self._keep(fit)
-        self._usual_size = np.median(self._kernel_sizes(rows.where[rows.points.rows]))
+        self._sizes = np.quantile(
+            self._kernel_sizes(rows.where[rows.points.rows]), [0, 0.5]
+        )
         return self
 
     def summary(self) -> Summary:
@@ -136,8 +138,9 @@ class KernelConvolution(LinearModel):
         mean, variance = super()._predict(X, with_variance)
         if with_variance:
             # Beyond the knots the field is as uncertain as ever, though no kernel reaches.
-            lacking = self._usual_size - self._kernel_sizes(self.layout_.read(X).where)
-            variance += self.variance_ * lacking.clip(0)
+            least, usual = self._sizes
+            lacking = 1 - self._kernel_sizes(self.layout_.read(X).where) / least
+            variance += self.variance_ * usual * lacking.clip(0)
         return mean, variance
 
     def _kernel_sizes(self, where: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from stcv.frame import Floats, Ints
@@ -67,5 +68,6 @@ def _some_sites(where: Floats, response: Floats) -> Ints:
     sites = np.flatnonzero(~np.isnan(response).all(axis=0))
     if len(sites) <= MAX_SITES:
         return sites
-    chosen = np.random.default_rng(0).choice(sites, MAX_SITES // 2, replace=False)
-    return sites[np.unique(KDTree(where[sites]).query(where[chosen], 2)[1])]
+    chosen = np.random.default_rng(0).choice(sites, MAX_SITES, replace=False)
+    pairs = KDTree(where[sites]).query(where[chosen], 2)[1]
+    return sites[pd.unique(pairs.ravel())[:MAX_SITES]]

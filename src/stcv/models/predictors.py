@@ -88,7 +88,9 @@ class Nearest:
         found = np.empty((len(self.columns) + 1, len(where)))
         for run in progress(batches(len(where), self.k**2, 4 * BATCH), "Kriging"):
             rows = order[run]
-            near = self.tree.query(targets[rows], range(1, self.k + 1))[1].T.copy()
+            near = self.tree.query(targets[rows], range(1, self.k + 1), workers=-1)[
+                1
+            ].T.copy()
             found[:, rows] = self._krige_from(near, where[rows])
         return found
 

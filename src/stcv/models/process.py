@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from stcv.frame import Floats, Ints
@@ -100,8 +101,17 @@ class Process:
         self, where: Floats, counts: Floats, groups: Ints, values: Floats
     ) -> tuple[Floats, Floats]:
         """Apply `neighbours.factorise` to the points in each column of `groups`."""
-        lags = lags_within(where, groups, self.covariance.uses_time)
-        columns = (self.covariance.at(*lag) for lag in lags)
+        codes, members = pd.factorize(groups.ravel())
+        if 4 * len(members) ** 2 < groups.size * len(groups):
+            # The groups overlap so much that one matrix for all their members is cheaper.
+            matrix = self.covariance.between(where[members], where[members])
+            codes = codes.reshape(groups.shape)
+            columns = (
+                matrix.take(len(matrix) * c + codes[j:]) for j, c in enumerate(codes)
+            )
+        else:
+            lags = lags_within(where, groups, self.covariance.uses_time)
+            columns = (self.covariance.at(*lag) for lag in lags)
         return factorise(columns, self.noise(counts[groups]), values)
 
     def within(self, points: Points) -> tuple[Floats, float, int]:

@@ -6,7 +6,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
 
-from stcv.frame import Column, Floats, Seed, refuse_unused, seeded
+from stcv.frame import Column, Floats, Seed, seeded
 from stcv.frame.units import parse_number
 from stcv.models.covariances import Covariance, Separable, Sum
 from stcv.models.layout import Layout, Rows, at_speed
@@ -63,13 +63,12 @@ def simulate(
     20
     """
     timed = check_covariance(covariance).uses_time
-    if not timed:
-        refuse_unused(f"{covariance!r} is the same at all times, so it", time=time)
-    spread = np.sqrt(parse_number(nugget, "nugget", "a variance"))
-    rows, rng = (
-        Rows.of(frame, time if timed else False, needs_time=timed),
+    spread, rng = (
+        np.sqrt(parse_number(nugget, "nugget", "a variance")),
         seeded(random_state),
     )
+    # Even under a lasting field, time tells the rows of a site apart for their noise.
+    rows = Rows.of(frame, time if timed or spread else False, needs_time=timed)
     field = _draw(resolve(covariance, Layout.of(rows, time)), rows, rng)
     if spread:
         order = np.argsort(rows.points.codes, kind="stable")

@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.interpolate import CubicSpline, RBFInterpolator
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from stcv.models import GAM, KernelConvolution
+from stcv.models.bases import Spline
+from stcv.models.gam import _penalties
+from tests.frames import panel, points
+from tests.models.dense import coverage, krige, restricted_loss, scattered
+
+RNG = np.random.default_rng
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_gam_is_close_to_mgcv(real, reference, family):
+    """The basis differs from mgcv's, so only the quality of fit can be compared."""
+    values, wren = reference("glm")[f"gam_{family}"]["values"], real("wren").dropna()
+    model = GAM(n_space=20, n_time=8, family=family, time="t").fit(wren, "cnt")
+    rmse = np.sqrt(np.mean((model.predict(wren) - wren["cnt"]) ** 2))
+    assert rmse == pytest.approx(values["in_sample_rmse"], rel=0.08)
+    assert model.deviance_ == pytest.approx(values["deviance"], rel=0.1)
+    assert (model.theta_ or 0) == pytest.approx(values.get("theta", 0), rel=0.2)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_a_full_basis_spans_scipys_splines(dimensions):
+    knots, new = (
+        np.sort(RNG(0).random((12, dimensions)), axis=0),
+        RNG(1).uniform(0.1, 0.8, (9, dimensions)),
+    )
+    z, spline = RNG(2).normal(size=12), Spline(knots, 50)
+    coef = np.linalg.solve(np.c_[np.ones(12), spline(knots)], z)
+    if dimensions == 1:
+        expected = CubicSpline(knots[:, 0], z, bc_type="natural")(new[:, 0])
+    else:
+        expected = RBFInterpolator(knots, z)(new)
+    assert_allclose(coef[0] + spline(new) @ coef[1:], expected, 1e-6)
+
+
+def test_gam_equals_the_dense_mixed_model_at_its_best_smoothness():
+    frame = scattered(80, side=1)
+    z = RNG(1).normal(np.sin(5 * frame.geometry.x) + 2 * frame.geometry.y, 0.3)
+    model = GAM(n_space=15).fit(frame[:70], z[:70])
+    B, penalties = (
+        model.basis_.space(frame.get_coordinates().to_numpy()),
+        _penalties(model.basis_)["space"],
+    )
+    ones = np.ones((70, 1))
+
+    def joint(logs):
+        return B / (np.exp(logs[:2]) @ penalties) @ B.T + np.exp(logs[2]) * np.eye(80)
+
+    best = minimize(
+        lambda p: restricted_loss(joint(p)[:70, :70], ones, z[:70]), [0, 0, -2]
+    ).x
+    C = joint(best)
+    expected = krige(C[:70, :70], C[:70, 70:], C.diagonal()[70:], ones, ones[:10], z[:70])
+    mean, std = model.predict(frame[70:], return_std=True)
+    assert_allclose([mean, std**2], expected, atol=2e-3)
+
+
+def test_gam_recovers_a_moving_surface_and_ignores_what_is_absent():
+    frame = panel(RNG(0).random((150, 2)), 20)
+    x, t = frame.geometry.x, frame["date"].dt.day / 20
+    frame["w"] = RNG(1).normal(size=len(frame))
+    frame["truth"] = np.sin(4 * x + 2 * t) + 2 * frame["w"]
+    frame["z"] = RNG(2).normal(frame["truth"], 0.5)
+    train, test = frame[:2200], frame[2200:]
+    model = GAM(covariates="w").fit(train, "z")
+    assert np.std(model.predict(test) - test["truth"]) < 0.12
+    assert_allclose([model.sigma_, model.summary().table["estimate"]["w"]], [0.5, 2], 0.04)
+    assert 0.85 < coverage(model, test, "z") < 0.95
+    assert model.smooths_["effective_df"].sum() + 2 == pytest.approx(model.effective_df_)
+    assert GAM().fit(frame, "w").effective_df_ < 10
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "binomial"])
+def test_gam_recovers_counts_and_covers(family):
+    frame, rng = scattered(2000, side=1, n=300), RNG(1)
+    mean = np.exp(4 + np.sin(5 * frame.geometry.x) * frame.geometry.y)
+    frame["z"] = {
+        "poisson": rng.poisson(mean),
+        "negative_binomial": rng.negative_binomial(8, 8 / (8 + mean)),
+        "binomial": rng.binomial(300, mean / 300),
+    }[family]
+    model = GAM(family=family, trials="n" if family == "binomial" else None).fit(
+        frame[:1000], "z"
+    )
+    assert np.std(model.predict(frame) / mean) < 0.08
+    assert 0.85 < coverage(model, frame[1000:], "z") < 0.95
+    assert model.theta_ in (None, pytest.approx(8, rel=0.2))
+
+
+def test_gam_has_no_seam_on_the_globe():
+    lonlat = RNG(0).uniform([-180, -80], [180, 80], (400, 2))
+    z = RNG(1).normal(np.sin(np.radians(lonlat[:, 0] + 40)), 0.1)
+    west, east = (
+        GAM()
+        .fit(points(lonlat, 4326), z)
+        .predict(points([(179.99, 0), (-179.99, 0)], 4326))
+    )
+    assert west == pytest.approx(east, abs=1e-3)
+    assert west == pytest.approx(np.sin(np.radians(220)), abs=0.1)
+
+
+def kernels(model, frame, bandwidth, duration):
+    days = (frame["date"] - np.datetime64("1970")).dt.days.to_numpy()
+    space = np.exp(
+        -((cdist(frame.get_coordinates(), model.basis_.space.knots) / bandwidth) ** 2)
+    )
+    time = np.exp(-(((days[:, None] - model.basis_.time.knots.T) / duration) ** 2))
+    return np.einsum("nl,nm->nlm", space, time).reshape(len(frame), -1)
+
+
+def test_convolution_equals_dense_kriging(stations):
+    train, test = (
+        stations.query("station != 12"),
+        stations.query("station == 12 & 2 < day < 9"),
+    )
+    model = KernelConvolution("400 km", "4D", variance=2, nugget=0.5, covariates="cloud")
+    mean, std = model.fit(train, "temperature").predict(test, return_std=True)
+    K, k0 = (kernels(model, frame, 4e5, 4) for frame in (train, test))
+    X, x0 = (np.c_[np.ones(len(f)), f["cloud"]] for f in (train, test))
+    S, c0 = 2 * K @ K.T + 0.5 * np.eye(len(K)), 2 * (k0**2).sum(axis=1) + 0.5
+    expected = krige(S, 2 * K @ k0.T, c0, X, x0, train["temperature"].to_numpy())
+    assert_allclose([mean, std**2], expected, 1e-7)
+
+
+def test_convolution_recovers_its_variances_and_covers():
+    frame = panel(scattered(150).get_coordinates(), 20)
+    model = KernelConvolution("25 km", "4D").fit(frame, np.arange(len(frame)) % 7)
+    K = kernels(model, frame, 25e3, 4)
+    frame["z"] = RNG(1).normal(10 + K @ RNG(2).normal(0, 2, K.shape[1]), 0.7)
+    model.fit(frame[:2400], "z")
+    assert_allclose([model.variance_, model.nugget_], [4, 0.49], 0.2)
+    assert 0.85 < coverage(model, frame[2400:], "z") < 0.95
+    _, far = model.predict(frame.set_geometry(frame.translate(1e6)), return_std=True)
+    assert far.min() == pytest.approx(frame["z"].std(), rel=0.2)
