@@ -99,7 +99,7 @@ def moran(name, frame, target):
 
 
 def scikit_gstat(frame):
-    values = frame.pivot(index="station", columns="day", values="temperature").to_numpy()
+    values = frame.pivot(index="station", columns="day", values="cloud").to_numpy()
     xy = frame.drop_duplicates("station")[["x", "y"]].to_numpy()
 
     def theirs():
@@ -108,7 +108,7 @@ def scikit_gstat(frame):
         ).experimental
 
     def ours():
-        return frame.stcv.variogram("temperature", EDGES, lags=range(1, 60)).table
+        return frame.stcv.variogram("cloud", EDGES, lags=range(1, 60)).table
 
     def check(ours, theirs):
         # It takes each pair of sites in one order of time only, so half of our pairs.

@@ -89,23 +89,23 @@ def read_lags(lags: Any, times: Times | None) -> Lags:
     if is_count or (in_steps and not times.is_numeric):
         steps = np.unique([count(lag, "lags", 0) for lag in wanted])
         lengths = steps * (step or DEFAULT_REACH * np.ptp(times.values) / steps[-1])
-        labels = steps if step and not times.is_numeric else None
     else:
         lengths = np.unique(
             [0 if lag == 0 else times.duration(lag, "lags") for lag in wanted]
         )
-        labels = None
-    if labels is None:
-        labels = [times.argument(length) for length in lengths]
+    if in_steps and step and not times.is_numeric:
+        labels = pd.Index(steps)
+    else:
+        labels = pd.Index([times.argument(length) for length in lengths])
     if step is None:
         spacing = np.diff(np.union1d(0, lengths))
-        return Lags(pd.Index(labels), lengths, spacing.min() / 2 if len(spacing) else 0.0)
+        return Lags(labels, lengths, spacing.min() / 2 if len(spacing) else 0.0)
     if not _are_whole(lengths / step) or ((lengths > 0) & (lengths < step / 2)).any():
         raise ValueError(
             f"lags={lags!r} must be whole multiples of the time step, which is "
             f"{times.describe(step)}. Pass a count, such as lags=5."
         )
-    return Lags(pd.Index(labels), lengths, step / 2)
+    return Lags(labels, lengths, step / 2)
 
 
 def time_step(times: Times) -> float | None:

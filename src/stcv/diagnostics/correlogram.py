@@ -15,6 +15,7 @@ from stcv.diagnostics.nearby import thinned
 from stcv.diagnostics.neighbours import both_ways, row_standardised
 from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic, adjusted
+from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Distance, Floats, Ints, Space, counted
 from stcv.progress import progress
 
@@ -41,6 +42,7 @@ class Correlogram(Diagnostic):
         return diagnostics.correlogram(table, self._name, Axis.of(self._space).unit, ax)
 
 
+@single_threaded
 def correlogram(
     data: Observations,
     bins: Any,

@@ -67,7 +67,7 @@ def _match(nodes: pd.Index, frame: gpd.GeoDataFrame, sites: Sites) -> Ints:
             f"ids ({examples(nodes)}) must be the values of the column passed as site=, "
             "or the index labels of one row at each site."
         )
-    return readings[misses.index(0)]
+    return readings[np.argmin(misses)]
 
 
 def _are_named(sites: Sites) -> bool:

@@ -15,6 +15,7 @@ from stcv.diagnostics.moran import BATCH, TIE, Fields
 from stcv.diagnostics.neighbours import Neighbours
 from stcv.diagnostics.observations import Observations, batches
 from stcv.diagnostics.result import Diagnostic, adjusted
+from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Floats, Ints, counted
 
 if TYPE_CHECKING:
@@ -36,8 +37,11 @@ class LocalMoran(Diagnostic):
 
         data, title = self._data, f"Local clusters of {self._data.name}"
         found = (self._classes >= 0) & (self._classes < len(CLASSES) - 1)
-        code = np.bincount(data.time, found + 1e-9).argmax()
-        if time is not None:
+        if time is None:
+            code = int(
+                np.lexsort([np.bincount(data.time), np.bincount(data.time, found)])[-1]
+            )
+        else:
             code = _find_time(data, time)
         if data.times is not None:
             title += f", {data.times.labels[[code]].astype(str)[0]}"
@@ -50,6 +54,7 @@ class LocalMoran(Diagnostic):
         return diagnostics.cluster_map(classes, title, ax)
 
 
+@single_threaded
 def local_moran(
     data: Observations,
     index: pd.Index,

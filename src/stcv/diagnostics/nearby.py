@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from stcv.diagnostics.observations import batches
 from stcv.frame import Floats, Ints
 
-TILE = 64
+TILE = 96
 PROBES = 4000
 SAMPLED_SHARE = 0.2
 

@@ -13,12 +13,13 @@ from scipy.spatial.distance import cdist
 from stcv.diagnostics.bins import Lags, diameter
 from stcv.diagnostics.nearby import thinned, tiles
 from stcv.diagnostics.observations import Observations, batches
+from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Floats, Ints, Space
 from stcv.progress import progress
 
 # Partners taken at a time, so that a tile's matrices stay in the processor's cache.
-WIDTH = 512
-LANES = 8
+WIDTH = 384
+FEW_LIMITS = 24
 # A panel is held as full matrices if at least one cell in this many has a value,
 # or, past this many cells, one in two.
 MAX_SPARSITY, MAX_CELLS = 10, 20_000_000
@@ -26,9 +27,10 @@ MAX_SPARSITY, MAX_CELLS = 10, 20_000_000
 TIMES_PER_PAIR = 40
 
 # Given a tile, its partners and their distances, the four matrices to be summed.
-Terms = Callable[[Ints, Ints, Floats], tuple[Floats | None, Floats, Floats, Floats]]
+Terms = Callable[[Ints, Ints, Floats], tuple[Floats, Floats, Floats, Floats]]
 
 
+@single_threaded
 def pair_sums(
     data: Observations,
     edges: Floats,
@@ -65,7 +67,7 @@ def _by_site(
     for lag in lags.lengths:
         later = _sum_ahead(cells, _clock(data), lag, lags.tolerance) if lag else None
         terms = partial(_site_terms, cells, later)
-        sums = _sum_tiles(_each_pair_once(points, reach), terms, points, space, edges)
+        sums = _sum_tiles(_blocks(points, reach), terms, points, space, edges)
         if not lag:
             sums[:, 0] -= _with_itself(cells[0].sum(), cells[2].sum())
         yield sums, len(kept) / shape[0]
@@ -120,13 +122,11 @@ def _by_row(
         kept = thinned(spots, radius, max_pairs / (2 if lag else 1), rng)
         window = (lag - lags.tolerance, lag + lags.tolerance) if lag else None
         terms = partial(_row_terms, z[kept], clock[kept], window, robust)
-        if lag:
-            shift = np.append(np.zeros(points.shape[1]), lag * speed)
-            blocks = ((*pair, 1.0) for pair in tiles(spots[kept], radius, shift))
-            sums = _sum_tiles(blocks, terms, points[kept], space, edges)
-        else:
-            blocks = _each_pair_once(spots[kept], radius)
-            sums = _sum_tiles(blocks, terms, points[kept], space, edges)
+        shift = np.append(np.zeros(points.shape[1]), lag * speed) if lag else None
+        sums = _sum_tiles(
+            _blocks(spots[kept], radius, shift), terms, points[kept], space, edges
+        )
+        if not lag:
             sums[:, 0] -= _with_itself(len(kept), z[kept] @ z[kept])
         yield sums, len(kept) / len(z)
 
@@ -139,7 +139,7 @@ def _row_terms(
     tile: Ints,
     partners: Ints,
     distance: Floats,
-) -> tuple[Floats | None, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     ours, theirs = z[tile, None], z[partners]
     spread = (
         np.sqrt(np.abs(ours - theirs))
@@ -148,7 +148,7 @@ def _row_terms(
     )
     product = np.dot(ours, theirs[None])
     if window is None and clock[0] == clock[-1]:
-        return None, distance, spread, product
+        return np.ones(distance.shape), distance, spread, product
     early, late = clock[tile, None], clock[partners]
     if window is None:
         number = (late == early).astype(float)
@@ -157,15 +157,18 @@ def _row_terms(
     return number, number * distance, number * spread, number * product
 
 
-def _each_pair_once(points: Floats, reach: float) -> Iterator[tuple[Ints, Ints, float]]:
-    """Yield tiles, partners and weights. Within a tile, a pair occurs in both orders."""
-    for tile, partners in tiles(points, reach):
-        yield tile, tile, 0.5
+def _blocks(
+    points: Floats, reach: float, shift: Floats | None = None
+) -> Iterator[tuple[Ints, Ints, float]]:
+    """Yield tiles, their partners, and the weight that counts each pair once."""
+    for tile, partners in tiles(points, reach, shift):
+        if shift is None:
+            yield tile, tile, 0.5
         yield tile, partners, 1.0
 
 
 def _with_itself(number: float, squares: float) -> Floats:
-    """Return what `_each_pair_once` adds by pairing each value with itself."""
+    """Return what `_blocks` adds by pairing each value with itself."""
     return np.array([number, 0, 0, squares]) / 2
 
 
@@ -177,31 +180,29 @@ def _sum_tiles(
     edges: Floats,
 ) -> Floats:
     limits = np.append(0, edges)
-    # Adding to one total again and again stalls the processor, so each bin has several.
-    sums = np.zeros((4, LANES * (len(limits) + 1)))
-    lanes = np.arange(WIDTH) % LANES * (len(limits) + 1)
+    sums = np.zeros((len(limits) + 1, 4))
     for tile, near, weight in blocks:
         for part in batches(len(near), WIDTH):
-            partners = near[part]
-            distance = space.to_ground(cdist(points[tile], points[partners]))
-            slots = _find_bins(distance, limits)
-            slots += lanes[: len(partners)]
-            for total, term in zip(sums, terms(tile, partners, distance), strict=True):
-                flat = None if term is None else term.ravel()
-                total += weight * np.bincount(slots.ravel(), flat, len(total))
+            distance = space.to_ground(cdist(points[tile], points.take(near[part], axis=0)))
+            first, last = limits.searchsorted([distance.min(), distance.max()])
+            matrices = [term.ravel() for term in terms(tile, near[part], distance)]
+            binned = _sum_bins(distance.ravel(), limits[first:last], matrices)
+            sums[first : last + 1] += weight * binned
     # Drop what lies between 0 and the first edge, and beyond the last.
-    return np.delete(sums.reshape(4, LANES, -1).sum(axis=1), [1, -1], axis=1)
+    return np.delete(sums, [1, -1], axis=0).T
 
 
-def _find_bins(distance: Floats, limits: Floats) -> Ints:
-    """Do what `searchsorted` does, faster, as a tile's distances span few limits."""
-    first, last = limits.searchsorted([distance.min(), distance.max()])
-    if last - first > 32:
-        return limits.searchsorted(distance)
-    passed = np.zeros(distance.shape, np.uint8)
-    for limit in limits[first:last]:
-        passed += (distance > limit).view(np.uint8)
-    return np.add(passed, first, dtype=np.intp)
+def _sum_bins(distance: Floats, limits: Floats, terms: list[Floats]) -> Floats:
+    """Sum each term up to the first limit, between limits, and beyond the last."""
+    if len(limits) > FEW_LIMITS:
+        bins = limits.searchsorted(distance)
+        return np.column_stack([np.bincount(bins, term, len(limits) + 1) for term in terms])
+    # A tile's distances span few limits, and dot products are much faster than bincount.
+    below, inside = np.zeros((len(limits) + 2, 4)), np.empty(len(distance))
+    for row, limit in enumerate([*limits, np.inf], start=1):
+        np.less_equal(distance, limit, out=inside)
+        below[row] = [inside.dot(term) for term in terms]
+    return below[1:] - below[:-1]
 
 
 def _clock(data: Observations) -> Floats:

@@ -19,6 +19,7 @@ from stcv.diagnostics.bins import diameter
 from stcv.diagnostics.correlations import exponential, gaussian, matern, spherical
 from stcv.diagnostics.likelihood import Likelihood
 from stcv.diagnostics.observations import centred
+from stcv.diagnostics.threads import single_threaded
 from stcv.diagnostics.variogram_fit import Correlation, practical_scale
 from stcv.frame import Floats, Ints
 
@@ -100,6 +101,7 @@ class Reach:
     share: float = np.nan
 
 
+@single_threaded
 def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
     """Measure the practical range in the grouping that shows dependence most clearly."""
     fields = [

@@ -21,7 +21,7 @@ CLUSTER_COLORS = {
     "not significant": "#DDDDDD",
 }
 # For each unit of the data: the axis's name, and the units to show it in, largest first.
-UNITS = {
+UNITS: dict[str, tuple[str, dict[str, float]]] = {
     "metres": ("Distance", {"km": 1000, "m": 1}),
     "coordinates": ("Distance", {"coordinate units": 1}),
     "days": ("Time lag", {"years": 365.2425, "days": 1, "hours": 1 / 24, "s": 1 / 86400}),
@@ -78,19 +78,21 @@ def cluster_map(classes: gpd.GeoDataFrame, title: str, ax: Axes | None) -> Axes:
     names = classes["cluster"].astype(object).fillna("not tested").to_numpy()
     colors = CLUSTER_COLORS | {"not tested": INK}
     moved = gpd.GeoSeries(shapely.set_coordinates(shapes.copy(), xy))
-    size, handles = np.clip(20_000 / len(shapes), 0.5, 40), []
+    size = np.clip(20_000 / len(shapes), 0.5, 40)
+    handles: list[Patch] = []
     for name in reversed(colors):
         members = names == name
         if not members.any():
             continue
         if len(xy) == len(shapes):
             dense = len(shapes) > MAX_DOTS
-            ax.scatter(*xy[members].T, size, colors[name], linewidths=0, rasterized=dense)
+            x, y = xy[members].T
+            ax.scatter(x, y, size, colors[name], linewidths=0, rasterized=dense)
         else:
             moved[members].plot(ax=ax, color=colors[name], markersize=size, aspect=None)
         handles.insert(0, Patch(color=colors[name], label=f"{name} ({members.sum():,})"))
     ax.set(**labels)  # GeoPandas writes its own.
-    ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(1.0, 1.0))
     ax.set_title(plain(title), loc="left")
     return ax
 
@@ -120,7 +122,8 @@ def durbin_watson(table: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
     ax, table = axes(ax), table.dropna(subset="dw")
     ax.hist(
         [table.loc[table["found"], "dw"], table.loc[~table["found"], "dw"]],
-        np.linspace(0, 4, 41),
+        40,
+        range=(0, 4),
         stacked=True,
         color=[FOUND, EXCLUDED],
         label=["correlated", "not significant"],
