@@ -39,7 +39,7 @@ def _cut(points: Floats, mass: Floats, n_groups: int) -> tuple[np.ndarray, int]:
         cuts.append(order[: min(max(size, n_low), len(points) - (n_groups - n_low))])
 
     def separation(side: Ints) -> float:
-        pull = np.ones(len(side)) @ points.take(side, axis=0)
+        pull = np.einsum("ij->j", points.take(side, axis=0))
         return pull @ pull / (len(side) * (len(points) - len(side)))
 
     low = np.zeros(len(points), dtype=bool)

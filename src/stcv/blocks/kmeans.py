@@ -58,7 +58,7 @@ def _lloyd(points: Floats, centres: Floats) -> tuple[Floats, float]:
     previous = np.inf
     for _ in range(MAX_STEPS):
         labels, distances = _partition(points, centres)
-        centres, squares = centroids(points, labels), float(distances @ distances)
+        centres, squares = centroids(points, labels), float(np.square(distances).sum())
         if squares >= previous * (1 - TOLERANCE):
             break
         previous = squares

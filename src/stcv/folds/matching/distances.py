@@ -9,7 +9,7 @@ from stcv.frame import Floats, Ints, Space
 
 def to_nearest(points: Floats, targets: Floats) -> Floats:
     """Return the distance from each of `points` to the nearest of `targets`."""
-    # Of SciPy's layouts this is the quickest to build, and to search from afar.
+    # Each tree is searched once, so it pays to build it quickly.
     return KDTree(targets, leafsize=32, balanced_tree=False).query(points)[0]
 
 
@@ -34,7 +34,7 @@ def wasserstein(a: Floats, b: Floats) -> float:
     values = np.concatenate([a, b])
     order = np.argsort(values)
     excess = np.cumsum(np.where(order < len(a), 1 / len(a), -1 / len(b)))
-    return float(np.abs(excess[:-1]) @ np.diff(values[order]))
+    return float((np.abs(excess[:-1]) * np.diff(values[order])).sum())
 
 
 def describe_match(achieved: Floats, wanted: Floats, task: Task, space: Space) -> list[str]:
