@@ -1,31 +1,30 @@
-"""How far dependence reaches along one axis: through space, or through time.
-
-Values come in groups that repeat the same experiment: the times of a panel for
-space, and its sites for time. Each group has a mean of its own.
-"""
+"""How far dependence reaches along one axis: through space, or through time."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple, Self
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 from scipy.ndimage import binary_dilation
 from scipy.spatial import KDTree
-from scipy.spatial.distance import pdist
 from scipy.special import logsumexp, stdtr
 
 from stcv.diagnostics.bins import diameter
 from stcv.diagnostics.correlations import exponential, gaussian, matern, spherical
+from stcv.diagnostics.fields import (
+    FEWEST_POSITIONS,
+    SAMPLE,
+    SMALL_GROUP,
+    Field,
+    some_groups,
+    thin,
+)
 from stcv.diagnostics.likelihood import Likelihood
 from stcv.diagnostics.observations import centred
 from stcv.diagnostics.threads import single_threaded
 from stcv.diagnostics.variogram_fit import Correlation, practical_scale
-from stcv.frame import Floats, Ints
+from stcv.frame import Floats
 
-FEWEST_POSITIONS = 8
-SAMPLE = 2400
-SMALL_GROUP = 120
 SIGNIFICANCE = 0.003
 
 
@@ -43,52 +42,12 @@ SHAPES: dict[Correlation, tuple[float, float]] = {
     partial(matern, nu=2.5): (0.5, 1),
     gaussian: (1, 2),
 }
-NUGGETS = [
-    1e-6,
-    1e-4,
-    0.002,
-    0.01,
-    0.03,
-    0.07,
-    0.13,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.62,
-    0.75,
-    0.87,
-    0.95,
-]
+NUGGETS = np.array([1e-4, 0.01, 0.2, 1, 3, 7, 13, 20, 30, 40, 50, 62, 75, 87, 95]) / 100
 LOG_RANGE_STEP = 0.2
 # Shares of the extent. Ranges are log-uniform a priori, and rarer beyond the first.
 USUAL_RANGE, LONGEST_RANGE = 0.4, 0.55
 # A linear trend needs these log odds, and this variance beside the dependent variance.
 TREND_EVIDENCE, TREND_SIZE = 2.5, 0.5
-
-
-class Field(NamedTuple):
-    """Values, each at one of the `points` and in one group."""
-
-    points: Floats
-    position: Ints
-    group: Ints
-    values: Floats
-
-    def take(self, rows: Ints) -> Self:
-        """Keep some values, and number their groups from 0."""
-        group = np.unique(self.group[rows], return_inverse=True)[1]
-        return self._replace(
-            position=self.position[rows], group=group, values=self.values[rows]
-        )
-
-    def variogram(self, longest: float) -> pd.DataFrame:
-        """Return `h`, `gamma` and `pairs` within groups, in 15 bins up to `longest`."""
-        h, squares = pdist(self.points[self.position]), pdist(self.values[:, None]) ** 2
-        used = (pdist(self.group[:, None]) == 0) & (h <= longest)
-        pairs = pd.DataFrame({"h": h[used], "gamma": squares[used] / 2})
-        bins = pairs.groupby(np.ceil(pairs["h"] / longest * 15))
-        return bins.mean().assign(pairs=bins.size())
 
 
 @dataclass(frozen=True)
@@ -111,54 +70,15 @@ def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
         return Reach("too few")
     # Many thinned groups measure a long range best, and a few whole ones a short range.
     for size in (SMALL_GROUP, SAMPLE):
-        drawn = [some for field in fields if (some := _some_groups(field, size, rng))]
+        drawn = [some for field in fields if (some := some_groups(field, size, rng))]
         if not drawn:
             return Reach("constant")
-        samples = [_thin(field, size, rng) for field in drawn]
+        samples = [thin(field, size, rng) for field in drawn]
         chances = [_chance_if_independent(sample) for sample in samples]
         best = int(np.argmin(chances))
         if chances[best] * len(chances) <= SIGNIFICANCE:
             return _estimate(samples[best], _copies(drawn[best]))
     return Reach("independent", samples[best])
-
-
-def _some_groups(field: Field, size: int, rng: np.random.Generator) -> Field | None:
-    """Keep enough varying groups to fill the sample with `size` of each; centre them."""
-    sizes = np.bincount(field.group)
-    errors = centred(field.values, field.group)
-    energy, total = (np.bincount(field.group, v * v) for v in (errors, field.values))
-    varied = energy > 1e-24 * total
-    if not varied.any():
-        return None
-    # Drawn without replacement, with chances in proportion to size.
-    order = np.argsort(rng.exponential(size=len(sizes)) / np.maximum(sizes, 1))
-    order = order[varied[order]]
-    filled = np.minimum(sizes[order], size).cumsum()
-    chosen = order[: filled.searchsorted(SAMPLE) + 1]
-    field = field.take(np.flatnonzero(np.isin(field.group, chosen)))
-    # A few gross errors would pass for a large nugget, and hide the dependence.
-    values = field.values - pd.Series(field.values).groupby(field.group).transform("median")
-    low, high = np.quantile(values, [0.05, 0.95])
-    if high > low:
-        values = values.clip(2 * low - high, 2 * high - low)
-    return field._replace(values=centred(values.to_numpy(), field.group))
-
-
-def _thin(field: Field, size: int, rng: np.random.Generator) -> Field:
-    """Sample large groups in small clumps, which keeps near pairs as well as far ones."""
-    limit = max(SAMPLE // (field.group.max() + 1), size)
-    kept = []
-    for group in range(field.group.max() + 1):
-        rows = np.flatnonzero(field.group == group)
-        if len(rows) > limit:
-            # Neighbours in a tree's order are mostly neighbours on the ground.
-            rows = rows[KDTree(field.points[field.position[rows]], leafsize=2).indices]
-            stride = 3 * len(rows) / limit
-            hops = stride ** rng.random((limit // 3, 3)) / 2 + 0.5
-            places = stride * np.arange(limit // 3)[:, None] + hops.cumsum(axis=1) - 1
-            rows = np.unique(rows.take(places.astype(int), mode="wrap"))
-        kept.append(rows)
-    return field.take(np.concatenate(kept))
 
 
 def _chance_if_independent(field: Field) -> float:
@@ -185,9 +105,9 @@ def _chance_if_independent(field: Field) -> float:
         totals = np.bincount(
             np.unique(keys, return_inverse=True)[1], products - products.mean()
         )
-        score = products.sum() / (np.linalg.norm(totals) + 1e-12 * (z @ z) + 1e-300)
-        chances.append(stdtr(max(len(totals) - 1, 1), -score) if len(totals) > 4 else 1.0)
-    return float(min(chances))
+        if len(totals) > 4 and totals.any():
+            chances.append(stdtr(len(totals) - 1, -products.sum() / np.linalg.norm(totals)))
+    return float(min(chances, default=1))
 
 
 def _copies(field: Field) -> float:
@@ -217,9 +137,8 @@ def _estimate(field: Field, copies: float) -> Reach:
     posterior = np.exp(posterior - logsumexp(posterior))
     mass = posterior.sum(axis=(0, 2))
     length = np.exp(np.interp(0.5, mass.cumsum() - mass / 2, logs))
-    if length > LONGEST_RANGE or (
-        has_slope and np.vdot(posterior, trend_size) > TREND_SIZE
-    ):
+    is_steep = has_slope and np.vdot(posterior, trend_size) > TREND_SIZE
+    if is_steep or length > LONGEST_RANGE:
         return Reach("trend", field)
     return Reach("range", field, length * extent, 1 - posterior.sum(axis=(0, 1)) @ NUGGETS)
 

@@ -8,19 +8,17 @@ from typing import TYPE_CHECKING
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from stcv.diagnostics import sizing
 from stcv.diagnostics.bins import Axis, diameter
+from stcv.diagnostics.fields import group_values
 from stcv.diagnostics.observations import Observations, centred
-from stcv.diagnostics.reach import FEWEST_POSITIONS, Field, Reach, find_reach
+from stcv.diagnostics.reach import Reach, find_reach
 from stcv.diagnostics.result import Diagnostic
 from stcv.frame import (
     Column,
     Distance,
     Duration,
-    Floats,
-    Ints,
     Metres,
     Space,
     Times,
@@ -30,8 +28,6 @@ from stcv.frame import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Scattered rows are compared within runs of time, or patches of ground, of this many.
-SLAB = 120
 # A lasting share of the variance that is worth a word.
 LASTING = 0.2
 
@@ -73,6 +69,8 @@ class Suggestion(Diagnostic):
         None where the data show no range.
     reasons : tuple of str
         What was found and what follows, in plain words.
+    table : DataFrame
+        The `finding`, `range` (time in days) and `dependent_share` of each axis.
     """
 
     distance: float | None
@@ -121,7 +119,7 @@ def suggest(
     distance = duration = size = buffer = gap = None
     reasons = []
 
-    in_space = find_reach(_fields(points, data.site, clock, data.time, values), rng)
+    in_space = find_reach(group_values(points, data.site, clock, data.time, values), rng)
     in_space = replace(in_space, length=float(space.to_ground(in_space.length)))
     found = {"space": in_space}
     reasons.append(_finding("space", in_space, space))
@@ -132,7 +130,7 @@ def suggest(
 
     if times is not None and len(times) > 1:
         found["time"] = in_time = find_reach(
-            _fields(clock, data.time, points, data.site, values), rng
+            group_values(clock, data.time, points, data.site, values), rng
         )
         reasons.append(_finding("time", in_time, times))
         if in_time.kind == "range":
@@ -156,28 +154,6 @@ def suggest(
     return Suggestion(
         title, table, reading, data.notes, *advice, data.name, space, times, found
     )
-
-
-def _fields(
-    points: Floats, position: Ints, others: Floats, other: Ints, values: Floats
-) -> list[Field]:
-    """Group the values for measuring along one axis, by their place on the other."""
-    shared = np.median(np.bincount(other)[other])
-    is_panel = shared >= FEWEST_POSITIONS and np.median(np.bincount(position)[position]) > 2
-    if is_panel or shared == len(values):
-        return [Field(points, position, other, values)]
-    # Rows are scattered: also try them all together, and in slabs of near ones.
-    groupings = [other, np.zeros_like(other)]
-    if shared < SLAB <= len(values) / 3:
-        order = KDTree(others, leafsize=2).indices
-        before = np.bincount(other, minlength=len(others))[order].cumsum()
-        groupings.append((before // SLAB)[np.argsort(order)][other])
-    fields = []
-    for group in groupings:
-        cells, cell = np.unique(group * len(points) + position, return_inverse=True)
-        means = np.bincount(cell, values) / np.bincount(cell)
-        fields.append(Field(points, cells % len(points), cells // len(points), means))
-    return fields
 
 
 def _finding(axis: str, reach: Reach, measure: Space | Times) -> str:

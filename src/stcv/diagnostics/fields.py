@@ -1,0 +1,105 @@
+"""Values along one axis, space or time, in groups that repeat the same experiment.
+
+For space the groups are the times of a panel, and for time its sites. Each group has
+a mean of its own.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
+
+from stcv.diagnostics.observations import centred
+from stcv.frame import Floats, Ints
+
+FEWEST_POSITIONS = 8
+SAMPLE = 2400
+# The size that large groups are thinned to, and that scattered rows are gathered to.
+SMALL_GROUP = 120
+
+
+class Field(NamedTuple):
+    """Values, each at one of the `points` and in one group."""
+
+    points: Floats
+    position: Ints
+    group: Ints
+    values: Floats
+
+    def take(self, rows: Ints) -> Self:
+        """Keep some values, and number their groups from 0."""
+        group = np.unique(self.group[rows], return_inverse=True)[1]
+        return self._replace(
+            position=self.position[rows], group=group, values=self.values[rows]
+        )
+
+    def variogram(self, longest: float) -> pd.DataFrame:
+        """Return `h`, `gamma` and `pairs` within groups, in 15 bins up to `longest`."""
+        h, squares = pdist(self.points[self.position]), pdist(self.values[:, None]) ** 2
+        used = (pdist(self.group[:, None]) == 0) & (h <= longest)
+        pairs = pd.DataFrame({"h": h[used], "gamma": squares[used] / 2})
+        bins = pairs.groupby(np.ceil(pairs["h"] / longest * 15))
+        return bins.mean().assign(pairs=bins.size())
+
+
+def group_values(
+    points: Floats, position: Ints, others: Floats, other: Ints, values: Floats
+) -> list[Field]:
+    """Group the values for measuring along one axis, by their place on the other."""
+    shared = np.median(np.bincount(other)[other])
+    is_panel = shared >= FEWEST_POSITIONS and np.median(np.bincount(position)[position]) > 2
+    if is_panel or shared == len(values):
+        return [Field(points, position, other, values)]
+    # Rows are scattered: also try them all together, and in slabs of near ones.
+    groupings = [other, np.zeros_like(other)]
+    if shared < SMALL_GROUP <= len(values) / 3:
+        order = KDTree(others, leafsize=2).indices
+        before = np.bincount(other, minlength=len(others))[order].cumsum()
+        groupings.append((before // SMALL_GROUP)[np.argsort(order)][other])
+    fields = []
+    for group in groupings:
+        cells, cell = np.unique(group * len(points) + position, return_inverse=True)
+        means = np.bincount(cell, values) / np.bincount(cell)
+        fields.append(Field(points, cells % len(points), cells // len(points), means))
+    return fields
+
+
+def some_groups(field: Field, size: int, rng: np.random.Generator) -> Field | None:
+    """Keep enough varying groups to fill the sample with `size` of each; centre them."""
+    sizes = np.bincount(field.group)
+    errors = centred(field.values, field.group)
+    energy, total = (np.bincount(field.group, v * v) for v in (errors, field.values))
+    varied = energy > 1e-24 * total
+    if not varied.any():
+        return None
+    # Drawn without replacement, with chances in proportion to size.
+    order = np.argsort(rng.exponential(size=len(sizes)) / np.maximum(sizes, 1))
+    order = order[varied[order]]
+    filled = np.minimum(sizes[order], size).cumsum()
+    chosen = order[: filled.searchsorted(SAMPLE) + 1]
+    field = field.take(np.flatnonzero(np.isin(field.group, chosen)))
+    # A few gross errors would pass for a large nugget, and hide the dependence.
+    values = field.values - pd.Series(field.values).groupby(field.group).transform("median")
+    low, high = np.quantile(values, [0.05, 0.95])
+    if high > low:
+        values = values.clip(2 * low - high, 2 * high - low)
+    return field._replace(values=centred(values.to_numpy(), field.group))
+
+
+def thin(field: Field, size: int, rng: np.random.Generator) -> Field:
+    """Sample large groups in small clumps, which keeps near pairs as well as far ones."""
+    limit = max(SAMPLE // (field.group.max() + 1), size)
+    kept = []
+    for group in range(field.group.max() + 1):
+        rows = np.flatnonzero(field.group == group)
+        if len(rows) > limit:
+            # Neighbours in a tree's order are mostly neighbours on the ground.
+            rows = rows[KDTree(field.points[field.position[rows]], leafsize=2).indices]
+            stride = 3 * len(rows) / limit
+            hops = stride ** rng.random((limit // 3, 3)) / 2 + 0.5
+            places = stride * np.arange(limit // 3)[:, None] + hops.cumsum(axis=1) - 1
+            rows = np.unique(rows.take(places.astype(int), mode="wrap"))
+        kept.append(rows)
+    return field.take(np.concatenate(kept))
