@@ -5,17 +5,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import ensemble
+from sklearn.base import is_classifier
 from sklearn.exceptions import SkipTestWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, mean_absolute_error
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict, cross_val_score
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from stcv import ForwardSelector
+from stcv.evaluation.selection.forest import ForestShortcut
 from stcv.evaluation.selection.linear import LinearShortcut
 from tests.frames import panel, points
 
@@ -74,6 +76,28 @@ def test_the_shortcut_equals_refitting(data, model, weighted, monkeypatch):
     slow = selector.fit(X, y, sample_weight=weights).history_.groupby("n_features")
     for (_, ours), (_, theirs) in zip(fast, slow, strict=True):
         np.testing.assert_allclose(np.sort(ours["score"]), np.sort(theirs["score"]), 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("forest", "scoring"),
+    [
+        (ensemble.RandomForestRegressor(max_features="sqrt", max_samples=0.7), "rmse"),
+        (ensemble.ExtraTreesRegressor(min_samples_leaf=3), "mae"),
+        (ensemble.RandomForestClassifier(), "roc_auc"),
+        (ensemble.ExtraTreesClassifier(bootstrap=True, max_depth=3), "accuracy"),
+    ],
+)
+def test_the_forest_shortcut_equals_refitting(data, forest, scoring, monkeypatch):
+    X, y = data
+    if is_classifier(forest):
+        y = y.gt(0).map({True: "wet", False: "dry"}).mask(y.index == 0, "bog")
+    forest.set_params(n_estimators=4, random_state=0)
+    selector = ForwardSelector(forest, cv=KFold(2), scoring=scoring)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(forest), "predict", None)
+        fast = selector.fit(X[["b", "d", "e"]], y).history_
+    monkeypatch.setattr(ForestShortcut, "of", lambda *_: None)
+    pd.testing.assert_frame_equal(fast, selector.fit(X[["b", "d", "e"]], y).history_)
 
 
 def test_the_shortcut_fits_nothing(data, monkeypatch):
@@ -224,9 +248,8 @@ def test_bad_data_are_named(data):
 
 
 def test_processes_give_the_same_history(data):
-    serial, parallel = (
-        ForwardSelector(KNeighborsRegressor(), cv=2, n_jobs=n).fit(*data) for n in (1, 2)
-    )
+    forest = ensemble.RandomForestRegressor(3, random_state=0)
+    serial, parallel = (ForwardSelector(forest, cv=2, n_jobs=n).fit(*data) for n in (1, 2))
     pd.testing.assert_frame_equal(serial.history_, parallel.history_)
 
 

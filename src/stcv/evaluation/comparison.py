@@ -1,13 +1,17 @@
 """Score several models under several designs, and pair their scores."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from stcv.evaluation.evaluate import evaluate
+from stcv.evaluation.evaluate import Plan, prepare
+from stcv.evaluation.learner import Learner
+from stcv.evaluation.parallel import on_workers
 from stcv.evaluation.problem import feature_names
 from stcv.evaluation.result import Evaluation
 from stcv.folds import Folds
@@ -106,6 +110,7 @@ def compare(
     folds: Folds | Mapping[Any, Folds],
     features: Any = None,
     reference: Hashable | None = None,
+    n_jobs: int | None = None,
     **options: Any,
 ) -> Comparison:
     """Compare models; see ``gdf.stcv.compare``. `options` are those of `evaluate`."""
@@ -115,20 +120,30 @@ def compare(
     reference = next(iter(models)) if reference is None else reference
     _check_reference(reference, models)
     columns = _features_by_model(frame, features, models, y)
-    evaluations = {
-        (design, name): evaluate(
+    plans: dict[tuple[Hashable, Hashable], Plan] = {}
+    for design, name in product(designs, models):
+        plan = prepare(
             frame,
-            model,
+            models[name],
             y=y,
             folds=designs[design],
             features=columns[name],
             name=f"{name!r} (folds {design!r})",
             **options,
         )
-        for design in designs
-        for name, model in models.items()
-    }
-    return Comparison.of(evaluations, reference)
+        learner = _sharing_data(plan.learner, [p.learner for p in plans.values()])
+        plans[design, name] = replace(plan, learner=learner)
+    with on_workers([plan.learner for plan in plans.values()], n_jobs):
+        return Comparison.of({key: p.run(n_jobs) for key, p in plans.items()}, reference)
+
+
+def _sharing_data(learner: Learner, earlier: list[Learner]) -> Learner:
+    """Reuse the equal data of earlier learners, so that they are held and sent once."""
+    response = (earlier[0] if earlier else learner).response
+    if (response.classes is None) != (learner.response.classes is None):
+        raise ValueError("models= mixes classifiers and regressors. Compare one kind.")
+    X = next((other.X for other in earlier if other.X.equals(learner.X)), learner.X)
+    return replace(learner, X=X, response=response)
 
 
 def _paired(result: Evaluation, reference: Evaluation, metric: str) -> tuple[float, ...]:

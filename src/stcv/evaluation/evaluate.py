@@ -1,14 +1,16 @@
 """Score one model on folds."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
 from stcv.evaluation.held_out import hold_out
-from stcv.evaluation.learner import innermost, make_learner
-from stcv.evaluation.metrics import default_metrics, read_scoring
+from stcv.evaluation.learner import Learner, innermost, make_learner
+from stcv.evaluation.metrics import Metric, default_metrics, read_scoring
 from stcv.evaluation.problem import Response, feature_names, read_response
 from stcv.evaluation.result import Evaluation
 from stcv.folds import Folds
@@ -17,7 +19,34 @@ from stcv.folds.rows import Rows
 from stcv.frame import Column, counted
 
 
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """An evaluation whose arguments are checked, with nothing fitted yet."""
+
+    learner: Learner
+    folds: Folds
+    rows: Rows
+    index: pd.Index
+    metrics: dict[str, Metric] | None
+
+    def run(self, n_jobs: int | None) -> Evaluation:
+        """Fit and score."""
+        held, baseline = hold_out(self.learner, self.folds, n_jobs)
+        vars(self.learner).pop("shortcut", None)  # It may hold an n-by-n matrix.
+        metrics = self.metrics or default_metrics(held[0])
+        return Evaluation(
+            self.learner, self.folds, self.rows, self.index, held, baseline, metrics
+        )
+
+
 def evaluate(
+    frame: gpd.GeoDataFrame, model: Any, *, n_jobs: int | None = None, **options: Any
+) -> Evaluation:
+    """Score a model; see ``gdf.stcv.evaluate``."""
+    return prepare(frame, model, **options).run(n_jobs)
+
+
+def prepare(
     frame: gpd.GeoDataFrame,
     model: Any,
     *,
@@ -28,10 +57,9 @@ def evaluate(
     sample_weight: Column | None = None,
     time: Column | None = None,
     site: Column | None = None,
-    n_jobs: int | None = None,
     name: str | None = None,
-) -> Evaluation:
-    """Score a model; see ``gdf.stcv.evaluate``. `name` is what messages call it."""
+) -> Plan:
+    """Check the arguments of `evaluate`. `name` is what messages call the model."""
     _check_kinds(model, folds)
     check_same_rows(folds.rows, frame)
     rows = _rows(folds.rows, frame, time, site)
@@ -46,9 +74,7 @@ def evaluate(
         None if features is None else feature_names(frame, features, y),
         {"time": rows.time, "site": rows.site},
     )
-    held, baseline = hold_out(learner, folds, n_jobs)
-    metrics = metrics or default_metrics(held[0])
-    return Evaluation(learner, folds, rows, frame.index, held, baseline, metrics)
+    return Plan(learner, folds, rows, frame.index, metrics)
 
 
 def _check_kinds(model: Any, folds: Any) -> None:

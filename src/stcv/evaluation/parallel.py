@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from joblib import effective_n_jobs
+from joblib import effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -62,4 +62,6 @@ def _is_serial(n_jobs: int | None) -> bool:
 
 
 def _fetch_and_work(work: Callable[..., T], fetch: Callable[[], Any], *task: Any) -> T:
-    return work(fetch(), *task)
+    # Otherwise a forest would send its training rows round the cluster, tree by tree.
+    with parallel_config(backend="threading", n_jobs=1):
+        return work(fetch(), *task)

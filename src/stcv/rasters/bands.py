@@ -1,6 +1,7 @@
 """A raster as named, lazy bands, with NaN where it has no data."""
 
 import re
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from os import PathLike
 from typing import Any
@@ -42,7 +43,10 @@ class Bands:
             )
         self._from_file = isinstance(raster, str | PathLike)
         if self._from_file:
-            raster = rioxarray.open_rasterio(raster, masked=True, cache=False)
+            with warnings.catch_warnings():
+                # Each band's own scale and offset are applied below.
+                warnings.filterwarnings("ignore", "(Scales|Offsets) differ across bands")
+                raster = rioxarray.open_rasterio(raster, masked=True, cache=False)
         if isinstance(raster, list):
             raise ValueError("The file holds several grids. Open it, and pass one.")
         try:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # By default GDAL keeps what it has read, up to a twentieth of the machine's memory.
 CACHE_BYTES = 2**28
+KEPT_TAGS = {"classes", "units"}
 MAX_PIXELS = 1500
 
 
@@ -51,7 +52,10 @@ def write(raster: Any, path: str | PathLike[str], *, dtype: str = "float32") -> 
     stack = require("xarray", "raster").concat(
         layers, "band", coords="minimal", compat="override", combine_attrs="drop"
     )
-    stack.attrs = {**raster.attrs, "long_name": tuple(map(str, bands.names))}
+    stack.attrs = {
+        "long_name": tuple(map(str, bands.names)),
+        "band_tags": [{k: b.attrs[k] for k in b.attrs.keys() & KEPT_TAGS} for b in layers],
+    }
     stack = bands.georeferenced(stack).rio.write_nodata(np.nan, inplace=True)
     rasterio = require("rasterio", "raster")
     with (

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from stcv.evaluation.learner import Learner, innermost
 from stcv.evaluation.problem import read_response
-from stcv.evaluation.selection.trials import Fits
+from stcv.evaluation.selection.fits import Fits
 from stcv.evaluation.splitting import check_columns, list_splits, rows_in
 from stcv.folds.alignment import index_of
 from stcv.frame import counted, examples

@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from stcv.evaluation.learner import Learner
 from stcv.evaluation.problem import Response
 from stcv.evaluation.splitting import Split
 from stcv.frame import Floats
@@ -52,26 +52,18 @@ class LinearShortcut:
         self.intercepts = np.repeat(intercepts, self.sizes)
 
     @classmethod
-    def of(
-        cls, model: Any, X: pd.DataFrame, response: Response, splits: list[Split]
-    ) -> Self | None:
+    def of(cls, X: Floats, learner: Learner, splits: list[Split]) -> Self | None:
         """Return a shortcut for plain least squares or ridge, after any StandardScaler."""
-        *before, final = (
-            [step for _, step in model.steps] if type(model) is Pipeline else [model]
-        )
-        if not _is_exact(final) or any(dtype.kind not in "biuf" for dtype in X.dtypes):
+        model, weights = learner.model, learner.response.weights
+        steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
+        *before, final = steps
+        if not _is_exact(final):
             return None
         if before and not (final.fit_intercept and all(map(_standardises, before))):
             return None
-        values = X.to_numpy(dtype=float, na_value=np.nan)
-        # Whatever the model would refuse is left for the model to refuse.
-        usable = np.isfinite(values).all(axis=1) & response.known
-        weights = np.ones(len(X)) if response.weights is None else response.weights
-        if not all(
-            usable[a].all() and usable[b].all() and weights[a].any() for a, b in splits
-        ):
+        if weights is not None and not all(weights[train].any() for train, _ in splits):
             return None
-        return cls(values, response, splits, final, scaled=bool(before))
+        return cls(X, learner.response, splits, final, scaled=bool(before))
 
     def predict(self, subset: list[int]) -> Floats | None:
         """Predict each fold's test rows in turn; None if the subset is nearly collinear."""

@@ -12,8 +12,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from stcv.evaluation.parallel import on_workers
+from stcv.evaluation.selection.fits import Subset
 from stcv.evaluation.selection.inputs import read_fits
-from stcv.evaluation.selection.trials import Subset, Trials
+from stcv.evaluation.selection.trials import Trials
 from stcv.frame import Mask, count
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class ForwardSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     model : estimator
-        A regressor, classifier or pipeline. `LinearRegression` and `Ridge`, alone or
-        after a `StandardScaler`, take an exact shortcut.
+        A regressor, classifier or pipeline. Exact shortcuts speed up forests, and
+        `LinearRegression` and `Ridge`, alone or after a `StandardScaler`.
     cv : Folds or any scikit-learn cv
         Inside another cross-validation, pass ``folds.inner()``.
     scoring : str or scorer, optional
@@ -106,7 +107,7 @@ class ForwardSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
                 "row and a single fold do not have. Leave it out, or use other folds."
             )
         trials = Trials(fits, self.scoring, pooled, self.n_jobs)
-        with on_workers([] if trials.shortcut else [fits], self.n_jobs):
+        with on_workers([] if fits.linear else [fits], self.n_jobs):
             history, chosen, self.score_ = self._search(trials, sizes)
         names = fits.learner.X.columns.tolist()
         history["kept"] = history["best"] & (history["n_features"] <= len(chosen))

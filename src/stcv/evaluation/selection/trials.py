@@ -1,37 +1,21 @@
 """Score subsets of the features on fixed folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stcv.evaluation.custom_scores import CustomScore
 from stcv.evaluation.held_out import HeldOut, _pool
-from stcv.evaluation.learner import Learner, Outputs
+from stcv.evaluation.learner import Outputs
 from stcv.evaluation.metrics import read_scoring
 from stcv.evaluation.parallel import run_all
-from stcv.evaluation.selection.linear import LinearShortcut
-from stcv.evaluation.splitting import Split
+from stcv.evaluation.selection.fits import Fits, Subset
 from stcv.frame import counted, examples
 
-Subset = tuple[int, ...]
 LOWER_IS_BETTER = ("rmse", "mae", "crps")
 # The predictions that may wait in memory to be scored.
 MAX_PENDING = 20_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Fits:
-    """What a worker needs: a learner with all the features, and the folds."""
-
-    learner: Learner
-    splits: list[Split]
-
-    def run(self, subset: Subset, fold: int) -> Outputs:
-        """Fit on some features, in the order in which `transform` will give them."""
-        X = self.learner.X.take(sorted(subset), axis=1)
-        name = f"{self.learner.name} on {examples(X.columns, 12)}"
-        return replace(self.learner, name=name, X=X).held_out(fold, *self.splits[fold])
 
 
 class Trials:
@@ -39,9 +23,8 @@ class Trials:
 
     def __init__(self, fits: Fits, scoring: Any, pooled: bool, n_jobs: int | None) -> None:
         self.fits, self.pooled, self.n_jobs = fits, pooled, n_jobs
-        learner, splits, response = fits.learner, fits.splits, fits.learner.response
         self.held = self._pool([{}])
-        classify = response.classes is not None
+        classify = fits.learner.response.classes is not None
         scoring = ("accuracy" if classify else "rmse") if scoring is None else scoring
         single = isinstance(scoring, str) or (
             callable(scoring) and CustomScore(self.held, scoring).is_scorer
@@ -53,15 +36,14 @@ class Trials:
                 "or wrap a function in sklearn.metrics.make_scorer."
             )
         self.sign = -1 if isinstance(scoring, str) and self.name in LOWER_IS_BETTER else 1
-        self.shortcut = LinearShortcut.of(learner.model, learner.X, response, splits)
         # Repeats reuse the same rows, so they do not shrink the standard error.
-        self.independent_folds = len(splits) / np.bincount(self.held.rows).max()
+        self.independent_folds = len(fits.splits) / np.bincount(self.held.rows).max()
 
     def score(self, subsets: list[Subset]) -> list[tuple[float, float]]:
         """Return the score of each subset, and its standard error."""
-        scores = {}
+        scores, linear = {}, self.fits.linear
         for subset in subsets:
-            predicted = self.shortcut.predict(sorted(subset)) if self.shortcut else None
+            predicted = linear.predict(sorted(subset)) if linear else None
             if predicted is not None:
                 scores[subset] = self._score(
                     replace(self.held, outputs={"predicted": predicted})
