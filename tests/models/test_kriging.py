@@ -166,8 +166,8 @@ def test_recovers_space_time_fields_and_covers(truth, start):
     assert metres(length) == pytest.approx(1000 * float(known_length[:-3]), rel=0.3)
     assert (found["sill"], model.nugget_) == pytest.approx((4, 0.5), rel=0.4)
     if duration := known.get("time__range") or known.get("time_range"):
-        ratio = (found.get("time__range") or found["time_range"]) / pd.Timedelta(duration)
-        assert ratio == pytest.approx(1, rel=0.3)
+        days = float((found.get("time__range") or found["time_range"])[:-1])
+        assert days == pytest.approx(float(duration[:-1]), rel=0.3)
     else:
         assert metres(found["anisotropy"][0]) == pytest.approx(5000, rel=0.3)
     assert 0.85 < coverage(model, frame[2400:], "z") < 0.95

@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from stcv.models import GAM, KernelConvolution
-from stcv.models.bases import Spline
-from stcv.models.gam import _penalties
+from stcv.models.regression.bases import Spline
+from stcv.models.regression.gam import _penalties
 from tests.frames import panel, points
 from tests.models.dense import coverage, krige, restricted_loss, scattered
 

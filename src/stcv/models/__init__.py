@@ -1,7 +1,6 @@
 """The classical models of space and time: baselines that a learned model must beat."""
 
-from stcv.models.convolution import KernelConvolution
-from stcv.models.covariances import (
+from stcv.models.gaussian.covariances import (
     Exponential,
     Gaussian,
     Gneiting,
@@ -9,13 +8,14 @@ from stcv.models.covariances import (
     Separable,
     Spherical,
 )
-from stcv.models.gam import GAM
+from stcv.models.gaussian.kriging import Kriging
+from stcv.models.gaussian.simulation import simulate
 from stcv.models.idw import IDW
-from stcv.models.kalman import KrigedKalman
-from stcv.models.kriging import Kriging
-from stcv.models.simulation import simulate
-from stcv.models.site_regression import SiteRegression
-from stcv.models.trend import TrendSurface
+from stcv.models.kalman.kriged_kalman import KrigedKalman
+from stcv.models.lagged.site_regression import SiteRegression
+from stcv.models.regression.convolution import KernelConvolution
+from stcv.models.regression.gam import GAM
+from stcv.models.regression.trend import TrendSurface
 
 __all__ = [
     "GAM",

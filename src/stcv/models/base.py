@@ -163,8 +163,8 @@ def refuse_constant(y: Floats) -> None:
     """Raise if there is no variation from which to estimate a variance."""
     if (low := np.nanmin(y)) == np.nanmax(y):
         raise ValueError(
-            f"y is constant: it is {low:g} in all {counted(np.isfinite(y).sum(), 'row')}, so there is "
-            "nothing to model. Check the column."
+            f"y is constant: it is {low:g} in all {counted(np.isfinite(y).sum(), 'row')}, "
+            "so there is nothing to model. Check the column."
         )
 
 

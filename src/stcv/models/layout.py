@@ -66,7 +66,7 @@ class Rows:
         """Guess the distance that equals a unit of time, from how the rows are spread."""
         if self.times is None or len(self.times) < 2:
             return 1.0
-        points, span = self.sites.points, np.ptp(self.times.values)
+        points, span = self.sites.points, float(np.ptp(self.times.values))
         revisits = len(self.points.rows) / len(points) - 1
         return max(spacing(points) * revisits, extent(points)) / span
 

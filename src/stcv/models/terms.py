@@ -142,7 +142,7 @@ class Terms:
         return notes
 
     def _variables(self, rows: Rows) -> Floats:
-        columns = [np.ones(len(rows))]
+        columns: list[Floats] = [np.ones(len(rows))]
         if self.degree:
             x, y = rows.sites.row_xy.T
             if self.middle is not None:

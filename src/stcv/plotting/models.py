@@ -60,7 +60,7 @@ def plot_residuals(table: pd.DataFrame, ax: Any = None) -> NDArray[Any]:
         (normal, quantiles, z, "Normality", "Normal quantile", standardised),
         (influence, table["leverage"].to_numpy(), z, "Influence", "Leverage", standardised),
     ]:
-        style = {"linewidths": 0, "rasterized": True}
+        style: dict[str, Any] = {"linewidths": 0, "rasterized": True}
         panel.scatter(x[shown], y[shown], size, TRAINING, alpha=0.4, **style)
         marks = panel.scatter(x[flagged], y[flagged], 22, TEST, marker="D", **style)
         panel.set_title(words[0], loc="left")
@@ -69,7 +69,7 @@ def plot_residuals(table: pd.DataFrame, ax: Any = None) -> NDArray[Any]:
     for panel, y in [(pattern, z), (spread, np.abs(z))]:
         means = np.array([(fitted[band].mean(), y[band].mean()) for band in bands])
         (line,) = panel.plot(*means.T, color="black", linewidth=1.5)
-    guide = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
+    guide: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
     expected = pattern.axhline(0, **guide)
     spread.axhline(np.sqrt(2 / np.pi), **guide)
     normal.axline((0, 0), slope=1, **guide)
@@ -94,7 +94,9 @@ def plot_coefficients(
         scale = ScalarMappable(Normalize(low, high), SEQUENTIAL)
     colors = np.where(np.isnan(values)[:, None], to_rgba(EXCLUDED), scale.to_rgba(values))
     size = np.clip(40_000 / len(xy), 2, 70)
-    ax.scatter(*xy.T, size, colors, edgecolors=INK, linewidths=0.3 if size > 30 else 0)
+    ax.scatter(
+        xy[:, 0], xy[:, 1], size, colors, edgecolors=INK, linewidths=0.3 if size > 30 else 0
+    )
     ax.figure.colorbar(scale, ax=ax)
     ax.set_title(plain(label), loc="left")
     return ax

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy import linalg
 
 from stcv.frame import Floats, Ints
-from stcv.models.covariances import Covariance
+from stcv.models.gaussian.covariances import Covariance
+from stcv.models.gaussian.neighbours import factorise, lags_within
 from stcv.models.layout import Rows
-from stcv.models.neighbours import batches, factorise, lags_within
+from stcv.models.numerics import batches
 
 MAX_EXACT = 15_000
 # The least noise, as a share of the sill, so that even smooth fields can be factorised.
@@ -35,10 +36,10 @@ class Points:
         """Gather `values`, a row for each of `rows`."""
         codes, first = rows.points
         deviations = values - values[first][codes]
-        counts = np.bincount(codes)
-        shifts = np.column_stack([np.bincount(codes, d) / counts for d in deviations.T])
+        sizes = np.bincount(codes)
+        shifts = np.column_stack([np.bincount(codes, d) / sizes for d in deviations.T])
         # Mere copies of a row count once, or they would prove that there is no noise.
-        counts = np.where(np.bincount(codes, deviations.any(axis=1)), counts, 1.0)
+        counts = np.where(np.bincount(codes, deviations.any(axis=1)), sizes, 1.0)
         deviations -= shifts[codes]
         return cls(
             rows.where[first], values[first] + shifts, counts, deviations.T @ deviations
@@ -124,13 +125,6 @@ class Process:
         extra = int(points.counts.sum()) - len(points)
         log_det = np.log(points.counts).sum() + extra * np.log(self.nugget)
         return points.within / self.nugget, log_det, extra
-
-
-def solve_lower(factor: Floats, values: Floats, *, transposed: bool = False) -> Floats:
-    """Return ``L^-1 values``, or ``L'^-1 values``."""
-    return linalg.solve_triangular(
-        factor, values, trans=int(transposed), lower=True, check_finite=False
-    )
 
 
 def refuse_large(n: int, cure: str) -> None:

@@ -7,10 +7,10 @@ from scipy import linalg
 from scipy.spatial import KDTree
 
 from stcv.frame import Floats, Ints
+from stcv.models.gaussian.likelihood import cross_products
+from stcv.models.gaussian.process import Points, Process
 from stcv.models.layout import at_speed
-from stcv.models.likelihood import cross_products
-from stcv.models.neighbours import BATCH, batches
-from stcv.models.process import Points, Process, solve_lower
+from stcv.models.numerics import BATCH, batches, solve_lower
 from stcv.progress import progress
 
 
@@ -74,7 +74,8 @@ class Nearest:
         self.process, self.points, self.k = process, points, min(k, len(points))
         self.tree = KDTree(at_speed(points.where, process.covariance.speed))
         # A constant trend cancels, since each neighbourhood has a level of its own.
-        self.coef, self.coef_covariance = np.zeros(1), np.zeros((1, 1))
+        self.coef: Floats = np.zeros(1)
+        self.coef_covariance: Floats = np.zeros((1, 1))
         if points.values.shape[1] > 2:
             self.coef, self.coef_covariance = least_squares(cross_products(points, process))
         self.columns = points.values.T.copy()

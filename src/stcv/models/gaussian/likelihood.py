@@ -1,24 +1,23 @@
 """The restricted likelihood of a Gaussian field, with its gradient."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
 
-from stcv.frame import Floats
-from stcv.models.layout import at_speed
-from stcv.models.neighbours import (
+from stcv.frame import Floats, Ints
+from stcv.models.gaussian.neighbours import (
     back_substitute,
-    batches,
     factorise,
     innovation_weights,
     lags_within,
     with_earlier_neighbours,
 )
-from stcv.models.process import Points, Process, solve_lower
+from stcv.models.gaussian.process import Points, Process
+from stcv.models.layout import at_speed
+from stcv.models.numerics import batches, solve_lower
 
 MAX_EXACT = 1000
 N_COARSE = 300
@@ -34,11 +33,8 @@ class Likelihood:
     """
 
     def __init__(self, points: Points, speed: float, n_exact: int) -> None:
-        self.points, order, groups = (
-            points,
-            *_condition(points, speed, n_exact, sample=True),
-        )
-        self.head, self.groups = points.take(order), groups
+        order, groups = _condition(points, speed, n_exact, sample=True)
+        self.points, self.head, self.groups = points, points.take(order), groups
         self.values = points.values[groups].transpose(0, 2, 1)
         where = self.head.where
         lags = [pdist(where[:, :-1]) + 1j * pdist(where[:, -1:], "cityblock")]
@@ -108,7 +104,9 @@ def cross_products(points: Points, process: Process) -> Floats:
     return gram
 
 
-def _condition(points: Points, speed: float, n_exact: int, *, sample: bool) -> Any:
+def _condition(
+    points: Points, speed: float, n_exact: int, *, sample: bool
+) -> tuple[Ints, Ints]:
     """Return the points to treat exactly, and groups that end in the others."""
     rng = np.random.default_rng(0)
     order, later = rng.permutation(len(points)), np.arange(n_exact, len(points))

@@ -4,7 +4,8 @@ from typing import Any
 
 from stcv.frame.space import rounded
 from stcv.frame.units import parse_number
-from stcv.models.covariances import Covariance, Sum
+from stcv.models.gaussian.covariances import Covariance, Sum
+from stcv.models.gaussian.process import Process
 from stcv.models.layout import Layout, positive
 
 SHARES = ("nugget share", "interaction")
@@ -19,6 +20,11 @@ def check_covariance(covariance: object) -> Covariance:
             "Matern(range='100 km') or Separable(Matern(), Exponential())."
         )
     return covariance
+
+
+def read_nugget(nugget: object) -> float | None:
+    """Return the argument `nugget`, which may be None."""
+    return None if nugget is None else parse_number(nugget, "nugget", "a variance")
 
 
 def resolve(
@@ -44,34 +50,16 @@ def with_units(covariance: Covariance, layout: Layout) -> Covariance:
     for name, kind in covariance.kinds().items():
         if kind == "distance":
             values[name] = layout.space.argument(given[name])
-        elif layout.times and kind == "duration":
-            values[name] = layout.times.argument(given[name])
+        elif layout.times and kind == "duration" and not layout.times.is_numeric:
+            values[name] = f"{float(given[name])!r}D"  # A Timedelta ends at 292 years.
         elif kind == "speed" and given[name] is not None:
             values[name] = layout.anisotropy(given[name])
     return covariance.having(values)
 
 
-def describe(covariance: Covariance, layout: Layout) -> str:
-    """Write a resolved covariance for a reader, to three figures."""
-    if isinstance(covariance, Sum):
-        return (
-            f"{describe(covariance.first, layout)} + {describe(covariance.second, layout)}"
-        )
-    given, parts = covariance.get_params(), []
-    for name, kind in covariance.kinds().items():
-        if not (value := given[name]):
-            continue
-        text = (
-            layout.space.describe(value)
-            if kind in ("distance", "speed")
-            else rounded(value)
-        )
-        if layout.times and kind == "duration":
-            text = layout.times.describe(value)
-        elif layout.times and kind == "speed":
-            text += f" in {layout.times.describe(1)}"
-        parts.append(f"{name.replace('_', ' ').replace('  ', ' ')} {text}")
-    return f"{type(covariance).__name__} ({', '.join(parts)})"
+def describe(process: Process, layout: Layout) -> str:
+    """Write a process for a reader, to three figures."""
+    return f"{_describe(process.covariance, layout)}; nugget {rounded(process.nugget)}"
 
 
 def upper_limit(kind: str, layout: Layout) -> float:
@@ -93,3 +81,23 @@ def _read(value: Any, name: str, kind: str, layout: Layout) -> float:
         where = " on the globe; project the data for more" if most < 1 else ""
         raise ValueError(f"{name}={value!r} must be at most {most:.3g}{where}.")
     return number if kind in SHARES else positive(number, name)
+
+
+def _describe(covariance: Covariance, layout: Layout) -> str:
+    if isinstance(covariance, Sum):
+        return f"{_describe(covariance.first, layout)} + {_describe(covariance.second, layout)}"
+    given, parts = covariance.get_params(), []
+    for name, kind in covariance.kinds().items():
+        if not (value := given[name]):
+            continue
+        text = (
+            layout.space.describe(value)
+            if kind in ("distance", "speed")
+            else rounded(value)
+        )
+        if layout.times and kind == "duration":
+            text = layout.times.describe(value)
+        elif layout.times and kind == "speed":
+            text += f" in {layout.times.describe(1)}"
+        parts.append(f"{name.replace('_', ' ').replace('  ', ' ')} {text}")
+    return f"{type(covariance).__name__} ({', '.join(parts)})"

@@ -12,15 +12,6 @@ from scipy.spatial import KDTree
 
 from stcv.frame import Floats, Ints
 
-# Numbers in one temporary array: few enough to stay in the processor's cache.
-BATCH = 2**17
-
-
-def batches(n: int, width: int, size: int = BATCH) -> list[slice]:
-    """Cut `n` rows of `width` numbers each into runs of about `size` numbers."""
-    step = max(size // max(width, 1), 1)
-    return [slice(start, start + step) for start in range(0, n, step)]
-
 
 def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
     """Return a column for each of the sorted `rows`: its `k` nearest before it, then it.

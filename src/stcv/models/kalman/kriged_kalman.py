@@ -1,6 +1,6 @@
 """The kriged Kalman filter of Mardia, Goodall, Redfern and Alonso (1998)."""
 
-from itertools import chain
+from functools import partial
 from typing import Any, Self
 
 import geopandas as gpd
@@ -11,19 +11,24 @@ from sklearn.utils.validation import check_is_fitted
 from stcv.frame import Column, Floats, check_frame, count, counted, read_numbers
 from stcv.frame.units import parse_number
 from stcv.models.base import SpatialRegressor, Summary, refuse_constant, refuse_few
-from stcv.models.covariances import Covariance, Exponential
-from stcv.models.drift import DriftSearch
-from stcv.models.fields import Observations, PrincipalFields
-from stcv.models.kriging import Kriging
+from stcv.models.gaussian.covariances import Covariance, Exponential
+from stcv.models.gaussian.kriging import Kriging
+from stcv.models.gaussian.parameters import (
+    check_covariance,
+    describe,
+    read_nugget,
+    resolve,
+    with_units,
+)
+from stcv.models.gaussian.process import Process
+from stcv.models.gaussian.search import Search
+from stcv.models.kalman.drift import DriftSearch
+from stcv.models.kalman.fields import Observations
+from stcv.models.kalman.filtered import Filtered
+from stcv.models.kalman.state_space import Walk
 from stcv.models.layout import Rows
-from stcv.models.neighbours import BATCH, batches
 from stcv.models.panel import Panel
-from stcv.models.parameters import check_covariance, describe, resolve, with_units
-from stcv.models.process import Process, solve_lower
-from stcv.models.search import Search
-from stcv.models.state_space import Walk
 from stcv.models.terms import Terms
-from stcv.progress import progress
 
 MAX_SITES = 5000
 MAX_STATE_NUMBERS = 2 * 10**8
@@ -119,54 +124,49 @@ class KrigedKalman(SpatialRegressor):
         """Fit to `y`, which is a value for each row of `X` or the name of a column."""
         X, z = self._known(X, y)
         rows = self._learn_rows(X, self.site, needs_time=True)
-        panel, self.lasting_ = self._panel(rows, z), None
-        if self.lasting:
-            self.lasting_ = Kriging(Exponential(), covariates=self.covariates, time=False)
-            z = z - self.lasting_.fit(X, z - _levels(rows, z)).predict(X)
-        where, values = self._tabulate(rows, z, panel)
+        times, sites = np.unique(rows.where[:, -1]), rows.where[rows.sites.rows]
+        n_fields, max_iter = (
+            self._n_fields(len(times), len(sites)),
+            count(self.max_iter, "max_iter"),
+        )
         covariance, nugget, drift = self._given()
-        n_fields = self._n_fields(*values.shape)
-        times, converged = np.unique(rows.where[:, -1]), True
+        values = self._tabulate(rows, z)
+        observe = partial(Observations.of, where=sites, values=values, n_fields=n_fields)
 
-        def observe(process: Process) -> Observations:
-            self.fields_ = PrincipalFields(process, where, n_fields)
-            return Observations.of(self.fields_, values)
-
+        # From here on, variances are shares of the response's.
+        drift, converged = None if drift is None else drift / self._variance, True
         if self.optimize:
-            refuse_few(len(times), 3, "time", self)
             start = Search(covariance, nugget, rows, self.layout_)
-            search = DriftSearch(start, drift, times, count(self.max_iter, "max_iter"))
+            search = DriftSearch(start, drift, times, max_iter)
             # The patterns follow the covariance, so they are held while it is fitted.
             converged = search.run(observe(search.process()), drift_only=False)
-            process = search.process()
-            self._data = observe(process)
-            converged &= search.run(self._data, drift_only=True)
+            data = observe(process := search.process())
+            converged &= search.run(data, drift_only=True)
             drift = search.drift
         elif drift is None:
             raise ValueError("optimize=False needs drift=, the variance gained in a day.")
         else:
             given = Process(resolve(covariance, self.layout_), nugget or 0.0)
-            self._data = observe(process := given.scaled(1 / self._variance))
+            data = observe(process := given.scaled(1 / self._variance))
         self._note_convergence(converged, "Raise max_iter, or lower n_fields.")
+        walk = Walk(times, data.rates(drift))
+        self._filtered = Filtered(data, process, walk, smooth=self.smooth)
 
-        self._process, self._walk = process, Walk(times, self._data.rates(drift))
-        self._filtered = self._walk.filter(self._data.evidence(process))[0]
-        self._smoothed = self._walk.smooth(self._filtered) if self.smooth else None
-        process = process.scaled(self._variance)
-        self.covariance_ = with_units(process.covariance, self.layout_)
-        self.nugget_, self.drift_ = process.nugget, tuple((drift * self._variance).tolist())
+        self._error = process.scaled(self._variance)
+        self.covariance_ = with_units(self._error.covariance, self.layout_)
+        self.nugget_ = self._error.nugget
+        self.drift_ = tuple((drift * self._variance).tolist())
         return self
 
     def summary(self) -> Summary:
         """Describe the error and the drift."""
         check_is_fitted(self)
-        n_times, n_sites, width = self._data.values.shape
-        error = describe(self._process.scaled(self._variance).covariance, self.layout_)
+        data = self._filtered.data
+        n_times, n_sites, width = data.values.shape
         notes = [
-            f"{'Fitted' if self.optimize else 'Given'} error: {error}; "
-            f"nugget {self.nugget_:.3g}.",
-            f"A level and {counted(len(self.fields_.spectrum), 'pattern')} drift.",
-            *(["A lasting field is kriged apart."] if self.lasting_ else []),
+            f"Error: {describe(self._error, self.layout_)}.",
+            f"A level and {counted(data.fields.shape[1], 'pattern')} drift.",
+            *(["The lasting field is kriged apart."] if self.lasting_ else []),
             *self._notes,
             *self.terms_.notes(),
         ]
@@ -176,39 +176,8 @@ class KrigedKalman(SpatialRegressor):
 
     def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Floats]:
         rows = self.layout_.read(X)
-        where, terms, covariance = rows.where, self.terms_(rows), self._process.covariance
-        members = pd.Series(where[:, -1]).groupby(where[:, -1]).indices
-        seen = np.flatnonzero(np.isin(self._walk.times, list(members)))
-        observed = (
-            (self._walk.times[number], *rest)
-            for number, *rest in self._data.whitened(self._process, seen)
-        )
-        unseen = [
-            (time, None, None, None) for time in np.setdiff1d([*members], self._walk.times)
-        ]
-        found = np.empty((2, len(rows)))
-        for time, sites, factor, white in progress(
-            chain(observed, unseen), "Predicting", len(members)
-        ):
-            state = self._walk.at(time, self._filtered, self._smoothed)
-            for run in batches(len(members[time]), len(self._data.where), 8 * BATCH):
-                chosen = members[time][run]
-                columns = np.hstack([self.fields_(where[chosen]), terms[chosen]])
-                mean, variance = 0.0, self._process.variance
-                if sites is not None:
-                    cross = covariance.between(where[chosen], self._data.where[sites])
-                    cross = solve_lower(factor, cross.T).T
-                    columns -= cross @ white[:, :-1]
-                    mean, variance = (
-                        cross @ white[:, -1],
-                        variance - np.vecdot(cross, cross),
-                    )
-                found[0, chosen] = mean + columns @ state.mean
-                found[1, chosen] = variance + np.vecdot(columns @ state.covariance, columns)
-        mean, variance = (
-            self._mean + np.sqrt(self._variance) * found[0],
-            self._variance * found[1],
-        )
+        mean, variance = self._filtered.predict(rows.where, self.terms_(rows))
+        mean, variance = self._mean + self._variance**0.5 * mean, self._variance * variance
         if self.lasting_ is None:
             return mean, variance
         lasting, doubt = self.lasting_._predict(X, with_variance)
@@ -220,63 +189,55 @@ class KrigedKalman(SpatialRegressor):
         z = read_numbers(X, y, "y")
         known = ~np.isnan(z)
         refuse_few(int(known.sum()), 3, "row", self)
-        self._notes = (
-            [] if known.all() else [f"y is missing in {counted((~known).sum(), 'row')}."]
-        )
-        return (X, z) if known.all() else (X[known], z[known])
-
-    def _panel(self, rows: Rows, z: Floats) -> Panel:
-        n_sites, when = len(rows.sites), rows.time_codes
-        refuse_few(n_sites, 3, "site", self)
         refuse_constant(z)
+        self._notes = [f"y is missing in {counted((~known).sum(), 'row')}."] * (
+            not known.all()
+        )
+        return X[known], z[known]
+
+    def _n_fields(self, n_times: int, n_sites: int) -> int:
+        """Return the number of patterns, having checked the size of the problem."""
+        n = min(N_FIELDS, n_sites // 2) if self.n_fields is None else self.n_fields
+        refuse_few(n_sites, max(count(n, "n_fields", 0) + 1, 3), "site", self)
+        refuse_few(n_times, 3 if self.optimize else 1, "time", self)
         if n_sites > MAX_SITES:
             raise ValueError(
                 f"X has {n_sites:,} sites, above the limit of {MAX_SITES:,}. "
                 "Use Kriging(n_neighbors=30) or KernelConvolution."
             )
-        panel = Panel(rows.sites.codes, when, (when.max() + 1, n_sites), "KrigedKalman")
-        self._notes += panel.notes
-        return panel
-
-    def _tabulate(self, rows: Rows, z: Floats, panel: Panel) -> tuple[Floats, Floats]:
-        """Return the sites, and the standardised terms and response by time and site."""
-        self.terms_, self._mean, self._variance = (
-            Terms(self.layout_, self.covariates),
-            z.mean(),
-            z.var(),
-        )
-        columns = [*self.terms_.fit(rows).T, (z - z.mean()) / z.std()]
-        where = np.column_stack([rows.sites.points, np.zeros(len(rows.sites))])
-        return where, np.stack([panel(column) for column in columns], axis=-1)
+        if n_times * n**2 > MAX_STATE_NUMBERS:
+            raise ValueError(
+                f"{n_times:,} times with {n} patterns need too much memory. Lower "
+                "n_fields, or fit on the latest times."
+            )
+        return n
 
     def _given(self) -> tuple[Covariance, float | None, Floats | None]:
-        """Check the parameters, and standardise the drift."""
+        """Check and return the covariance, the nugget and the three drifts."""
         covariance = Exponential() if self.covariance is None else self.covariance
         if check_covariance(covariance).uses_time:
             raise ValueError(
                 f"{covariance!r} changes with time, which is the filter's job. Give a "
                 "covariance in space alone, such as Matern()."
             )
-        nugget = (
-            None
-            if self.nugget is None
-            else parse_number(self.nugget, "nugget", "a variance")
-        )
         if self.drift is None:
-            return covariance, nugget, None
+            return covariance, read_nugget(self.nugget), None
         three = self.drift if np.shape(self.drift) == (3,) else [self.drift] * 3
         drift = [parse_number(rate, "drift", "a variance, or three") for rate in three]
-        return covariance, nugget, np.array(drift) / self._variance
+        return covariance, read_nugget(self.nugget), np.array(drift)
 
-    def _n_fields(self, n_times: int, n_sites: int, width: int) -> int:
-        n = min(N_FIELDS, n_sites // 2) if self.n_fields is None else self.n_fields
-        refuse_few(n_sites, count(n, "n_fields", 0) + 1, "site", self)
-        if n_times * (n + width) ** 2 > MAX_STATE_NUMBERS:
-            raise ValueError(
-                f"{n_times:,} times with {n} patterns need too much memory. Lower "
-                "n_fields, or fit on the latest times."
-            )
-        return n
+    def _tabulate(self, rows: Rows, z: Floats) -> Floats:
+        """Return the terms and what is not lasting of `z`, standardised, by time and site."""
+        shape = rows.time_codes.max() + 1, len(rows.sites)
+        panel = Panel(rows.sites.codes, rows.time_codes, shape, "KrigedKalman")
+        self._notes += panel.notes
+        self.terms_, self.lasting_ = Terms(self.layout_, self.covariates), None
+        if self.lasting:
+            self.lasting_ = Kriging(Exponential(), covariates=self.covariates, time=False)
+            z = z - self.lasting_.fit(rows.frame, z - _levels(rows, z)).predict(rows.frame)
+        self._mean, self._variance = z.mean(), z.var()
+        columns = [*self.terms_.fit(rows).T, (z - z.mean()) / z.std()]
+        return np.stack([panel(column) for column in columns], axis=-1)
 
 
 def _levels(rows: Rows, z: Floats) -> Floats:

@@ -8,11 +8,12 @@ from scipy.sparse.linalg import spsolve_triangular
 
 from stcv.frame import Column, Floats, Seed, seeded
 from stcv.frame.units import parse_number
-from stcv.models.covariances import Covariance, Separable, Sum
+from stcv.models.gaussian.covariances import Covariance, Separable, Sum
+from stcv.models.gaussian.neighbours import innovation_weights, with_earlier_neighbours
+from stcv.models.gaussian.parameters import check_covariance, resolve
+from stcv.models.gaussian.process import Process
 from stcv.models.layout import Layout, Rows, at_speed
-from stcv.models.neighbours import batches, innovation_weights, with_earlier_neighbours
-from stcv.models.parameters import check_covariance, resolve
-from stcv.models.process import Process
+from stcv.models.numerics import batches
 
 MAX_EXACT = 4000
 N_COARSE = 1000

@@ -11,15 +11,15 @@ from stcv.diagnostics.correlations import gaussian, matern
 from stcv.frame import Column, Distance, Duration, Floats, choose, count
 from stcv.frame.units import parse_number
 from stcv.models.base import Summary, refuse_few
-from stcv.models.bases import Basis, Kernels
 from stcv.models.layout import Rows, extent, positive
-from stcv.models.linear import LinearModel
-from stcv.models.neighbours import batches
-from stcv.models.regression import Matrix
-from stcv.models.solvers import Smoother, ridge
+from stcv.models.numerics import batches
+from stcv.models.regression.bases import Basis, Kernels
+from stcv.models.regression.fitting import Matrix
+from stcv.models.regression.linear import LinearModel
+from stcv.models.regression.solvers import Smoother, ridge
 from stcv.models.terms import trend_terms
 
-KERNELS = {"gaussian": gaussian, "matern": partial(matern, nu=1.5)}
+KERNELS: dict[str, Any] = {"gaussian": gaussian, "matern": partial(matern, nu=1.5)}
 # Knots per bandwidth: enough to hide the grid, for kernels of these widths.
 DENSITY = {"gaussian": 1.4, "matern": 0.7}
 MAX_KNOTS = 5000

@@ -8,8 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from stcv.frame import Column, Floats, Ints, choose, count, counted
-from stcv.frame.units import parse_number
+from stcv.frame import Column, Floats, Ints, count, counted
 from stcv.models.base import (
     LeaveOut,
     SpatialRegressor,
@@ -18,12 +17,18 @@ from stcv.models.base import (
     refuse_constant,
     refuse_few,
 )
-from stcv.models.covariances import Covariance, Exponential, Separable
+from stcv.models.gaussian.covariances import Covariance, Exponential, Separable
+from stcv.models.gaussian.parameters import (
+    check_covariance,
+    describe,
+    read_nugget,
+    resolve,
+    with_units,
+)
+from stcv.models.gaussian.predictors import Exact, Nearest
+from stcv.models.gaussian.process import MAX_EXACT, Points, Process, refuse_large
+from stcv.models.gaussian.search import Search, fit_process
 from stcv.models.layout import Rows
-from stcv.models.parameters import check_covariance, describe, resolve, with_units
-from stcv.models.predictors import Exact, Nearest
-from stcv.models.process import MAX_EXACT, Points, Process, refuse_large
-from stcv.models.search import Search, fit_process
 from stcv.models.terms import trend_terms
 
 MAX_NEIGHBOURS = 200
@@ -106,14 +111,17 @@ class Kriging(SpatialRegressor):
         """Fit to `y`, which is a value for each row of `X` or the name of a column."""
         rows, points = self._gather(X, y)
         k = self._neighbours(len(points))
-        covariance = self.covariance or self._default_covariance()
-        nugget = self.nugget and parse_number(self.nugget, "nugget", "a variance")
-        process, converged = None, True
+        covariance = self._covariance()
+        nugget = read_nugget(self.nugget)
         if self.optimize:
             search = Search(covariance, nugget, rows, self.layout_)
             max_iter = count(self.max_iter, "max_iter")
             process, converged = fit_process(search, points, exact=not k, max_iter=max_iter)
-        process = process or Process(resolve(covariance, self.layout_), nugget or 0.0)
+        else:
+            process, converged = (
+                Process(resolve(covariance, self.layout_), nugget or 0),
+                True,
+            )
         self._note_convergence(converged, "Raise max_iter, or try a simpler covariance.")
         self.covariance_ = with_units(process.covariance, self.layout_)
         self.nugget_, self.n_rows_ = process.nugget, len(rows)
@@ -159,8 +167,7 @@ class Kriging(SpatialRegressor):
         how = f"from {self.n_neighbors} neighbours" if self.n_neighbors else "exact"
         notes = [
             f"{'Fitted' if self.optimize else 'Given'} covariance: "
-            f"{describe(predictor.process.covariance, self.layout_)}; "
-            f"nugget {self.nugget_:.3g}.",
+            f"{describe(predictor.process, self.layout_)}.",
             *self.terms_.notes(),
         ]
         if n_points < self.n_rows_:
@@ -192,6 +199,7 @@ class Kriging(SpatialRegressor):
         refuse_few(len(rows.sites), 3 if self.optimize else 2, "site", self)
         if self.optimize:
             refuse_constant(z)
+            refuse_few(rows.time_codes.max() + 1, 2 if timed else 1, "time", self)
             refuse_few(len(rows.points.rows), terms.shape[1] + 2, "distinct point", self)
         return rows, Points.of(rows, np.column_stack([terms, z]))
 
@@ -208,7 +216,9 @@ class Kriging(SpatialRegressor):
             )
         return k
 
-    def _default_covariance(self) -> Covariance:
+    def _covariance(self) -> Covariance:
+        if self.covariance is not None:
+            return self.covariance
         if not self.optimize:
             raise ValueError(
                 "optimize=False needs a covariance, such as Matern('100 km', sill=4)."

@@ -24,9 +24,9 @@ from stcv.frame import (
     read_times,
 )
 from stcv.models.base import SpatialRegressor, Summary, column_names, refuse_constant
-from stcv.models.lags import look_back
+from stcv.models.lagged.lags import look_back
+from stcv.models.lagged.lines import Lines
 from stcv.models.layout import Layout, spacing
-from stcv.models.lines import Lines
 from stcv.models.panel import Panel
 
 if TYPE_CHECKING:

@@ -10,14 +10,14 @@ from scipy.special import stdtr
 from stcv.frame import Column, Distance, Floats, Ints, choose, count, refuse_unused
 from stcv.frame.units import parse_number
 from stcv.models.base import Summary, refuse_few
-from stcv.models.covariances import Covariance
+from stcv.models.gaussian.covariances import Covariance
+from stcv.models.gaussian.parameters import check_covariance, read_nugget, resolve
+from stcv.models.gaussian.predictors import Exact
+from stcv.models.gaussian.process import Points, Process, refuse_large
 from stcv.models.layout import Rows
-from stcv.models.linear import LinearModel
-from stcv.models.parameters import check_covariance, resolve
-from stcv.models.predictors import Exact
-from stcv.models.process import Points, Process, refuse_large
-from stcv.models.regression import Generalised, Normal, forward
-from stcv.models.solvers import Solver, elastic_net
+from stcv.models.regression.fitting import Generalised, Normal, forward
+from stcv.models.regression.linear import LinearModel
+from stcv.models.regression.solvers import Solver, elastic_net
 from stcv.models.terms import Terms
 
 CRITERIA = {"aic": "aic", "rss": "deviance"}
@@ -173,7 +173,7 @@ class TrendSurface(LinearModel):
     def _correlated(self, rows: Rows, matrix: Floats, covariance: Covariance) -> Normal:
         if self._family != "gaussian":
             refuse_unused(f"family={self.family!r}", covariance=covariance)
-        nugget = parse_number(self.nugget or 0, "nugget", "a variance")
+        nugget = read_nugget(self.nugget) or 0
         process, z = Process(resolve(covariance, self.layout_), nugget), self._training[1]
         if not covariance.uses_time:
             rows = Rows(rows.frame, rows.sites, None)

@@ -10,10 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from stcv.frame import Floats, Mask, choose, count, counted, refuse_unused
 from stcv.models.base import SpatialRegressor, read_complete, refuse_constant, refuse_few
-from stcv.models.counts import Counts
 from stcv.models.layout import Rows
-from stcv.models.regression import Fit, Generalised, Matrix, Normal, apply, cross_products
-from stcv.models.residuals import ResidualChecks, check_residuals
+from stcv.models.regression.counts import Counts
+from stcv.models.regression.fitting import (
+    Fit,
+    Generalised,
+    Matrix,
+    Normal,
+    apply,
+    cross_products,
+)
+from stcv.models.regression.residuals import ResidualChecks, check_residuals
 from stcv.models.terms import Terms
 
 FAMILIES = ("gaussian", "poisson", "negative_binomial", "binomial")

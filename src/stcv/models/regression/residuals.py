@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from stcv.frame import Floats, counted
-from stcv.models.regression import Fit, Matrix, apply
+from stcv.models.regression.fitting import Fit, Matrix, apply
 from stcv.report import Report
 
 LEVEL = 0.05
@@ -66,6 +66,8 @@ def check_residuals(fit: Fit, matrix: Matrix, y: Floats, index: pd.Index) -> Res
     link, link_variance = apply(matrix, fit.coef, fit.covariance)
     counts = fit.counts
     fitted = counts.mean(link) if counts else link
+    if np.ptp(y - fitted) < 1e-7 * np.ptp(y):
+        raise ValueError("The fit is perfect, so there are no residuals to check.")
     variance = counts.variance(fitted) if counts else fit.scale
     leverage = link_variance * (counts.slope(fitted) ** 2 if counts else 1) / variance
     left = np.maximum(1 - leverage, 1e-9)
@@ -91,8 +93,9 @@ def check_residuals(fit: Fit, matrix: Matrix, y: Floats, index: pd.Index) -> Res
         "influential": cooks > INFLUENTIAL,
     }
     uneven = (0.0, 1.0)
-    if np.ptp(link):
-        uneven = het_breuschpagan(standardized, np.vander(link - link.mean(), 2))[:2]
+    if np.ptp(link) > 1e-12 * np.abs(link).max():
+        levels = (link - link.mean()) / link.std()
+        uneven = het_breuschpagan(standardized, np.vander(levels, 2))[:2]
     tests = {
         "no outliers": (np.abs(standardized).max(), outlier_p.min()),
         "constant variance": uneven,

@@ -34,7 +34,7 @@ class Spline:
         ]
         # At the knots the functions are orthogonal to the plane, with a mean square of 1.
         self.weights = free @ shapes[:, kept] / ease[kept] * np.sqrt(len(plane))
-        self.tilt = linalg.lstsq(plane, kernel @ self.weights, cond=1e-8)[0]
+        self.tilt = linalg.pinv(plane, rtol=1e-8) @ kernel @ self.weights
         self.roughness = np.r_[np.zeros(self.n_linear), ease.max(initial=0) / ease[kept]]
 
     def __len__(self) -> int:

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from stcv.frame import Floats
-from stcv.models.process import solve_lower
-from stcv.models.search import minimise
+from stcv.models.numerics import minimise, solve_lower
 
 
 class Solution(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from stcv.frame import Floats, Ints
-from stcv.models.counts import Counts
-from stcv.models.neighbours import batches
-from stcv.models.solvers import Solver
+from stcv.models.numerics import batches
+from stcv.models.regression.counts import Counts
+from stcv.models.regression.solvers import Solver
 
 # The most numbers of a design matrix that are worked on at once.
 BLOCK = 2**20

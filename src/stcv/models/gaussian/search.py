@@ -1,21 +1,15 @@
 """Fitting a covariance and a nugget by likelihood."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from scipy.optimize import minimize
 
 from stcv.frame import Floats
-from stcv.models.covariances import Covariance
+from stcv.models.gaussian.covariances import Covariance
+from stcv.models.gaussian.likelihood import MAX_EXACT, N_COARSE, Likelihood
+from stcv.models.gaussian.parameters import SHARES, resolve, upper_limit
+from stcv.models.gaussian.process import Points, Process
 from stcv.models.layout import Layout, Rows, extent, spacing
-from stcv.models.likelihood import MAX_EXACT, N_COARSE, Likelihood
-from stcv.models.parameters import SHARES, resolve, upper_limit
-from stcv.models.process import Points, Process
+from stcv.models.numerics import STEP, minimise
 
-STEP = 1e-6
-# A slope, in log likelihood per point, that is flat enough wherever the search stopped.
-FLAT = 1e-3
 RATIOS = 1e-7, 1e5
 
 
@@ -91,25 +85,3 @@ def fit_process(
             break
     scale = likelihood(search.process(vector))[1]
     return search.process(vector).scaled(variance * scale), converged
-
-
-def minimise(
-    objective: Callable[[Floats], Any],
-    start: Floats,
-    bounds: Floats,
-    max_iter: int,
-    *,
-    has_gradient: bool = True,
-) -> tuple[Floats, bool]:
-    """Minimise a loss per point within bounds. Also return whether that converged."""
-    options = {"maxiter": max_iter, "ftol": 1e-7, "gtol": 1e-5, "eps": STEP}
-    result = minimize(
-        objective,
-        start,
-        jac=has_gradient,
-        bounds=bounds,
-        method="L-BFGS-B",
-        options=options,
-    )
-    slope = result.x - (result.x - result.jac).clip(*bounds.T)
-    return result.x, bool(result.success or np.abs(slope).max() < FLAT)

@@ -9,11 +9,11 @@ from scipy.linalg import block_diag
 
 from stcv.frame import Column, Floats, count
 from stcv.models.base import Summary, refuse_few
-from stcv.models.bases import Basis, Spline
 from stcv.models.layout import Rows
-from stcv.models.linear import LinearModel
-from stcv.models.regression import Matrix
-from stcv.models.solvers import Smoother
+from stcv.models.regression.bases import Basis, Spline
+from stcv.models.regression.fitting import Matrix
+from stcv.models.regression.linear import LinearModel
+from stcv.models.regression.solvers import Smoother
 from stcv.models.terms import Terms
 
 MAX_FUNCTIONS = 1000

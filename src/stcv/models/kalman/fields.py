@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
 from stcv.frame import Floats, Ints
-from stcv.models.process import Process, solve_lower
-from stcv.models.state_space import Evidence
+from stcv.models.gaussian.process import Process
+from stcv.models.kalman.state_space import Evidence
+from stcv.models.numerics import solve_lower
 
 
 class PrincipalFields:
@@ -37,6 +38,14 @@ class PrincipalFields:
         return (self.covariance.between(where, self.where) - self.means) @ self.weights
 
 
+class Snapshot(NamedTuple):
+    """The sites seen at one time, the Cholesky factor ``L`` there, and ``L^-1 [H z]``."""
+
+    sites: Ints
+    factor: Floats
+    white: Floats
+
+
 @dataclass(frozen=True)
 class Observations:
     """The sites, the `fields` there, and `values` by time, site and column.
@@ -44,37 +53,29 @@ class Observations:
     The columns are the intercept, the covariates and the response, NaN if missing.
     """
 
+    functions: PrincipalFields
     where: Floats
     fields: Floats
-    spectrum: Floats
     values: Floats
 
     @classmethod
-    def of(cls, fields: PrincipalFields, values: Floats) -> Self:
-        """Return `values` at the sites of `fields`."""
-        return cls(fields.where, fields(fields.where), fields.spectrum, values)
+    def of(cls, process: Process, where: Floats, values: Floats, n_fields: int) -> Self:
+        """Return `values` at the sites `where`, with the fields that `process` implies."""
+        functions = PrincipalFields(process, where, n_fields)
+        return cls(functions, where, functions(where), values)
 
     def rates(self, drift: Floats) -> Floats:
         """Turn the drift of fields, level and covariates into that of each coefficient."""
-        n_covariates = self.values.shape[2] - 2
-        return np.r_[drift[0] * self.spectrum, drift[1], np.full(n_covariates, drift[2])]
+        covariates = np.full(self.values.shape[2] - 2, drift[2])
+        return np.r_[drift[0] * self.functions.spectrum, drift[1], covariates]
 
     def take(self, times: slice, sites: Ints) -> Self:
         """Return a part of the table."""
-        where, fields, values = (
-            self.where[sites],
-            self.fields[sites],
-            self.values[times, sites],
-        )
-        return replace(self, where=where, fields=fields, values=values)
+        where, fields = self.where[sites], self.fields[sites]
+        return replace(self, where=where, fields=fields, values=self.values[times, sites])
 
-    def whitened(
-        self, process: Process, times: Ints
-    ) -> Iterator[tuple[int, Ints, Floats, Floats]]:
-        """Yield each time, its sites, the Cholesky factor ``L`` there, and ``L^-1 [H z]``.
-
-        Times with the same sites share the factor, which is most of the work.
-        """
+    def snapshots(self, process: Process, times: Ints) -> Iterator[tuple[int, Snapshot]]:
+        """Yield each of `times`. Those with the same sites share a factor, the main cost."""
         present = ~np.isnan(self.values[times, :, -1])
         patterns = [row.tobytes() for row in np.packbits(present, axis=1)]
         matrix = process.covariance.between(self.where, self.where)
@@ -87,13 +88,13 @@ class Observations:
             flat = values.reshape(len(sites), values.shape[1] * values.shape[2])
             white = solve_lower(factor, flat).reshape(values.shape)
             for i, time in enumerate(times[alike]):
-                yield time, sites, factor, np.hstack([fields, white[:, i]])
+                yield time, Snapshot(sites, factor, np.hstack([fields, white[:, i]]))
 
     def evidence(self, process: Process) -> Evidence:
         """Reduce each time to what the filter needs."""
         n_times, width = len(self.values), self.fields.shape[1] + self.values.shape[2]
         grams, log_det = np.empty((n_times, width, width)), 0.0
-        for time, _, factor, white in self.whitened(process, np.arange(n_times)):
+        for time, (_, factor, white) in self.snapshots(process, np.arange(n_times)):
             grams[time] = white.T @ white
             log_det += 2 * np.log(factor.diagonal()).sum()
         return Evidence(grams, log_det)

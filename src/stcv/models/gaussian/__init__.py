@@ -1,0 +1,1 @@
+"""Gaussian fields: their covariances, simulation, likelihood and kriging."""

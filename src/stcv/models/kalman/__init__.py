@@ -1,0 +1,1 @@
+"""The kriged Kalman filter."""

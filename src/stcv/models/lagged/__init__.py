@@ -1,0 +1,1 @@
+"""Regressions at each site on earlier values."""

@@ -1,0 +1,52 @@
+"""The numerical plumbing that the models share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import minimize
+
+from stcv.frame import Floats
+
+# Numbers in one temporary array: few enough to stay in the processor's cache.
+BATCH = 2**17
+# The step of finite differences.
+STEP = 1e-6
+# A slope, in loss per point, that is flat enough wherever a search stopped.
+FLAT = 1e-3
+
+
+def batches(n: int, width: int, size: int = BATCH) -> list[slice]:
+    """Cut `n` rows of `width` numbers each into runs of about `size` numbers."""
+    step = max(size // max(width, 1), 1)
+    return [slice(start, start + step) for start in range(0, n, step)]
+
+
+def solve_lower(factor: Floats, values: Floats, *, transposed: bool = False) -> Floats:
+    """Return ``L^-1 values``, or ``L'^-1 values``."""
+    return linalg.solve_triangular(
+        factor, values, trans=int(transposed), lower=True, check_finite=False
+    )
+
+
+def minimise(
+    objective: Callable[[Floats], Any],
+    start: Floats,
+    bounds: Floats,
+    max_iter: int,
+    *,
+    has_gradient: bool = True,
+) -> tuple[Floats, bool]:
+    """Minimise a loss per point within bounds. Also return whether that converged."""
+    options = {"maxiter": max_iter, "ftol": 1e-7, "gtol": 1e-5, "eps": STEP}
+    result = minimize(
+        objective,
+        start,
+        jac=has_gradient,
+        bounds=bounds,
+        method="L-BFGS-B",
+        options=options,
+    )
+    slope = result.x - (result.x - result.jac).clip(*bounds.T)
+    return result.x, bool(result.success or np.abs(slope).max() < FLAT)

@@ -1,0 +1,1 @@
+"""Regressions on functions of space and time."""
