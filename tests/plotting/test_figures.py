@@ -160,6 +160,17 @@ def test_polygon_and_line_rows_are_drawn_as_they_are():
     assert hexes(image[at[:, 1], at[:, 0]]) == [PALETTE[0], "#FFFFFF", *PALETTE[1:3]]
 
 
+def test_polygons_too_small_to_see_are_dots():
+    plots = points(lattice(2, 100_000))
+    assert len(dots(plots.set_geometry(plots.buffer(10)).stcv.folds("lolo").plot())) == 4
+
+
+def test_events_in_space_and_time_get_the_chart():
+    events = points(lattice(10), date=pd.date_range("2020", periods=100))
+    assert events.stcv.folds("lbto").plot().images
+    assert not events.stcv.folds("lblo").plot().images
+
+
 def test_outlines_are_bounded_and_may_hold_a_pole():
     discs = gpd.GeoSeries(shapely.buffer(shapely.points(lattice(10, 3)), 1, quad_segs=1000))
     drawn = shapes(discs, None, to_lonlat=False)

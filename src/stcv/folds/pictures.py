@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # A map's control offers every fold up to these limits, and then an even spread of them.
 MAX_OFFERED = 1000
-MAX_OFFERED_SITES = 3_000_000
+MAX_OFFERED_SITES = 2_000_000
 MAX_OFFERED_ROWS = 100_000_000
 MIN_OFFERED = 25
 
@@ -48,8 +48,7 @@ class Pictures:
     @property
     def best_kind(self) -> str:
         """The kind of figure that can show these folds in full."""
-        times = self.rows.times_if_known if self._is_mixed else None
-        return "map" if times is None or len(times) == 1 else "time"
+        return "time" if self._varies_in_time else "map"
 
     def map(self) -> tuple[Scene, View]:
         """Colour the sites."""
@@ -123,6 +122,13 @@ class Pictures:
         """Whether the rows of some site differ in their fold."""
         return bool((self._first_folds[self.sites.codes] != self.labels).any())
 
+    @cached_property
+    def _varies_in_time(self) -> bool:
+        """Whether a map alone cannot say which rows a fold tests."""
+        design = self.folds.splits[0].design
+        varies = design.holds == "times" or design.period is not None or self._is_mixed
+        return varies and len(self.rows.times_if_known or ()) > 1
+
     @property
     def _unused(self) -> list[str]:
         unused = len(self.rows.frame) - len(self.rows)
@@ -187,7 +193,8 @@ class Pictures:
         trained[self.sites.codes[view.codes == 0]] = True
         roles = 2 * tested[shown] + trained[shown] - 1
         notes = [*view.notes]
-        if self._is_mixed and (times := self.rows.times_if_known) is not None:
+        if self._varies_in_time:
+            times = self.rows.times
             codes = times.codes[test]
             span = times.labels[sorted({codes.min(), codes.max()})].astype(str)
             notes.append(f"Tested: {' to '.join(span)}.")

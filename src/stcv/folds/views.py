@@ -25,7 +25,7 @@ class FoldViews:
             the first repeat.
         kind : {"map", "time"}, optional
             A map of the sites, or a chart of sites by time. By default, the chart if
-            the rows of a site are tested in several folds, and else the map.
+            the folds differ by time, and else the map.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 

@@ -191,7 +191,7 @@ def plot_series(
         )
         ax.axhline(0, color=INK, linewidth=0.6)
         ax.set_ylabel(f"Residual of {short(name)}")
-        ax.legend(loc="best", frameon=False, fontsize="small", ncols=2)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
         notes.insert(0, SIGN)
     add_title(ax, title, notes)
     return ax

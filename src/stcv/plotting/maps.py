@@ -40,7 +40,7 @@ def draw_sites(
     crs = scene.geometry.crs
     in_degrees = crs is not None and crs.is_geographic
     middle = (xy[:, 0].min() + xy[:, 0].max()) / 2 if in_degrees else None
-    areas = shapes(scene.geometry, middle, to_lonlat=False)
+    areas = shapes(scene.geometry.mask(scene.is_dot), middle, to_lonlat=False)
     if colors.ndim == 3:
         _add_shapes(ax, areas, edgecolors="#BBBBBB", facecolors="none", linewidths=0.4)
         _add_pies(ax, xy, colors)

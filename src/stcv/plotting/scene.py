@@ -90,6 +90,13 @@ class Scene:
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
 
+    @property
+    def is_dot(self) -> NDArray[np.bool_]:
+        """Mark the points, and the shapes that would be lost on a map of all the sites."""
+        bounds = self.geometry.bounds.to_numpy()
+        sizes = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+        return ~(sizes > np.ptp(self.xy, axis=0).max() / 400)
+
 
 def fold_key(n_folds: int) -> Key:
     """Give each fold a colour or, beyond a hundred, each tenth of them."""

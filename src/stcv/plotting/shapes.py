@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-MAX_VERTICES = 150_000
+MAX_VERTICES = 100_000
 
 
 class Shape(NamedTuple):

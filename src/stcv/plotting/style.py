@@ -58,7 +58,7 @@ def map_axes(ax: Axes | None, xy: NDArray[Any], crs: CRS | None) -> tuple[Axes, 
         xy = np.column_stack([unwrap(xy[:, 0]), xy[:, 1]])
         middle = (xy[:, 1].min() + xy[:, 1].max()) / 2
         ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.1))
-        steps = [1, 2, 3, 6, 10] if np.ptp(xy[:, 0]) > 90 else steps  # To meet 180°.
+        steps = [1, 2, 3, 6, 9, 10] if np.ptp(xy[:, 0]) > 90 else steps  # To meet 180°.
         ax.xaxis.set_major_formatter(lambda x, _: _degrees((x + 180) % 360 - 180, "WE"))
         ax.yaxis.set_major_formatter(lambda y, _: _degrees(y, "SN"))
     elif crs is not None and crs.axis_info[0].unit_name == "metre":

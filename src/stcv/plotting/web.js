@@ -50,7 +50,7 @@ function (data) {
   const areas = data.areas.map(([site, closed, rings]) =>
     path(closed, rings, { color: "#444", weight: closed ? 0.5 : 3, site }),
   );
-  const hasArea = new Set(data.areas.map(([site]) => site));
+  const withoutDot = new Set(data.withoutDot);
   const radius = Math.max(2, Math.min(6, 200 / Math.sqrt(data.sites.length)));
   const style = { renderer, color: "#333", weight: 0.5, stroke: radius > 3, fillOpacity: 1 };
   const dots = data.sites.map((at, site) => new Pie(at, { ...style, slices: [], site }));
@@ -83,7 +83,7 @@ function (data) {
       area.setStyle(area instanceof L.Polygon ? { fillColor: color, fillOpacity: pies ? 0 : 0.75 } : line);
     }
     dots.forEach((dot, site) => {
-      if (hasArea.has(site) && !pies) return layer.removeLayer(dot);
+      if (withoutDot.has(site) && !pies) return layer.removeLayer(dot);
       const slices = colors(site);
       dot.setStyle({ slices, fillColor: slices[0], radius: pies ? 1.5 * radius : radius });
       if (!layer.hasLayer(dot)) layer.addLayer(dot);

@@ -81,11 +81,12 @@ def explore(
 
     outlines = gpd.GeoSeries() if scene.outlines is None else scene.outlines
     facts = {scene.geometry.index.name: scene.geometry.index, **scene.facts}
-    areas = drawn(scene.geometry)
+    areas, is_dot = drawn(scene.geometry), scene.is_dot
     corners = np.vstack([latlng(xy), *(ring for *_, rings in areas for ring in rings)])
     data = {
         "sites": latlng(xy),
         "areas": areas,
+        "withoutDot": [site for site, *_ in areas if not is_dot[site]],
         "outlines": drawn(outlines),
         "blocks": _texts(outlines.index),
         "facts": [[fact, _texts(values)] for fact, values in facts.items()],

@@ -64,10 +64,11 @@ def write_times(times: Times) -> np.ndarray:
 
 
 def parse_times(distinct: pd.Index) -> pd.Index:
-    """Undo `write_times`, leaving dates as text for `read_times`."""
+    """Undo `write_times`, leaving dates with offsets as text for `read_times`."""
     text = distinct.str.removeprefix("t")
     if ":" in text[0]:
-        return text
+        zoned = text[0][-6] in "+-"
+        return text if zoned else pd.to_datetime(text, format="ISO8601")
     return text.astype(np.int64 if text.str.fullmatch(r"-?\d+").all() else float)
 
 
