@@ -74,7 +74,7 @@ def leave_one_out():
 
 
 def sea_temperatures():
-    """Return the Pacific's temperatures and the oscillation index, or the like simulated."""
+    """Return Pacific temperatures and the oscillation index, or a simulated likeness."""
     if DATA.is_dir():
         index = pd.read_csv(DATA / "soi.csv", parse_dates=["date"])
         return gpd.read_parquet(DATA / "sst.parquet").merge(index)

@@ -10,7 +10,7 @@ from tests.models.dense import coverage, distances, lags, scattered
 
 
 def principal_functions(sites, frame, length, n):
-    """Return Mardia's functions at `frame`, scaled as ours, and their relative variances."""
+    """Return Mardia's functions at `frame`, scaled as ours, and their variances."""
     inverse = np.linalg.inv(np.exp(-distances(sites, sites) / length))
     sums = inverse.sum(axis=0)
     energy, shapes = np.linalg.eigh(inverse - np.outer(sums, sums) / sums.sum())

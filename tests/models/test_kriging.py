@@ -7,7 +7,15 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.base import clone
 
-from stcv.models import Exponential, Gneiting, Kriging, Matern, Separable, simulate
+from stcv.models import (
+    Exponential,
+    Gaussian,
+    Gneiting,
+    Kriging,
+    Matern,
+    Separable,
+    simulate,
+)
 from tests.frames import panel, points
 from tests.models.dense import (
     coverage,
@@ -274,3 +282,13 @@ def test_on_the_globe_distances_are_chords():
         C[:3, :3] + 0.5 * np.eye(3), C[:3, 3:], 1.5, ones, ones[:1], np.array([1, 2, 4])
     )
     assert_allclose(model.predict(frame[3:]), expected[0], 1e-7)
+
+
+def test_there_is_no_closed_form_where_it_would_differ_from_refitting():
+    z, world = (
+        np.sin(np.arange(60)),
+        points(np.c_[6 * np.arange(60), np.arange(60) % 7], 4326),
+    )
+    assert fixed().leave_out(world, z) is not None
+    assert fixed(trend="linear").leave_out(world, z) is None
+    assert fixed(Gaussian("300 km"), nugget=0).leave_out(scattered(60), z) is None

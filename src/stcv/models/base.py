@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from stcv.frame import Column, Floats, Ints, counted, examples, read_numbers
+from stcv.frame import Column, Floats, Ints, check_frame, counted, examples, read_numbers
 from stcv.frame.units import parse_number
 from stcv.models.layout import Layout, Rows
 from stcv.report import Report
@@ -104,6 +104,11 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         return pd.DataFrame(
             np.transpose(columns), X.index, ["prediction", "lower", "upper"]
         )
+
+    def score(self, X: gpd.GeoDataFrame, y: Any, sample_weight: Any = None) -> float:
+        """Return R² for `y`, which is a value for each row or the name of a column."""
+        check_frame(X, "X")
+        return super().score(X, read_complete(X, y, "y"), sample_weight)
 
     def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Any]:
         """Return the mean and, at least if asked, the variance of each row."""

@@ -61,6 +61,8 @@ class Terms:
         For each column, the columns that it is a product of, if any.
     aliased : list of str
         Terms that were left out, because the others determine them.
+    has_seam : bool
+        Whether the rows reach so far round the globe that longitude's jump matters.
     to_raw : array
         Turns coefficients of the columns into those of the raw terms.
     """
@@ -101,6 +103,8 @@ class Terms:
         names += others
 
         variables = self._variables(rows)
+        turn = 2 * np.pi / self.layout.space.unit
+        self.has_seam = self.middle is not None and np.ptp(variables[:, 1]) > turn / 2
         self.origin = variables[:, 1 : 1 + self.n_axes].mean(axis=0) * self.centred
         columns = self._multiply(variables)
         self.mean = np.r_[0, columns[:, 1:].mean(axis=0)]
@@ -137,6 +141,8 @@ class Terms:
         notes = []
         if self.times and not self.times.is_numeric:
             notes.append(f"Time is in days since {self.times.labels[0]}.")
+        if self.has_seam:
+            notes.append("A trend in longitude jumps where it wraps; a GAM does not.")
         if self.aliased:
             notes.append(f"Left out, as other terms fix them: {', '.join(self.aliased)}.")
         return notes

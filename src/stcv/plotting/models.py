@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm, Normalize, to_rgba
+from matplotlib.colors import Normalize, to_rgba
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
@@ -87,16 +87,17 @@ def plot_coefficients(
 ) -> Axes:
     """Map a value at each site, on a scale centred on 0 if both signs occur."""
     ax, xy = map_axes(ax, shapely.get_coordinates(sites.representative_point()), sites.crs)
-    low, high = np.nanmin(values), np.nanmax(values)
-    if low < 0 < high:
-        scale = ScalarMappable(CenteredNorm(halfrange=max(-low, high)), DIVERGING)
-    else:
-        scale = ScalarMappable(Normalize(low, high), SEQUENTIAL)
+    # One wild site should not wash out the rest, so the scale may stop short of it.
+    low, high = np.nanquantile(values, [0.01, 0.99], method="nearest")
+    if signed := low < 0 < high:
+        low, high = min(low, -high), max(high, -low)
+    scale = ScalarMappable(Normalize(low, high), DIVERGING if signed else SEQUENTIAL)
+    beyond = (values < low).any() + 2 * (values > high).any()
     colors = np.where(np.isnan(values)[:, None], to_rgba(EXCLUDED), scale.to_rgba(values))
     size = np.clip(40_000 / len(xy), 2, 70)
     ax.scatter(
         xy[:, 0], xy[:, 1], size, colors, edgecolors=INK, linewidths=0.3 if size > 30 else 0
     )
-    ax.figure.colorbar(scale, ax=ax)
+    ax.figure.colorbar(scale, ax=ax, extend=["neither", "min", "max", "both"][beyond])
     ax.set_title(plain(label), loc="left")
     return ax

@@ -132,7 +132,7 @@ class Kriging(SpatialRegressor):
         """Return ``(train, test) -> (mean, std)`` in closed form, equal to refitting.
 
         `train` and `test` are positions in `X`. The result is None unless the method
-        is exact and the covariance fixed.
+        is exact and the covariance fixed, and wherever the two would differ.
         """
         if self.optimize or self.n_neighbors is not None:
             return None
@@ -141,6 +141,8 @@ class Kriging(SpatialRegressor):
             return None
         z, codes = read_complete(X, y, "y"), rows.points.codes
         model = clone(self).fit(X, z)
+        if model.terms_.has_seam or model.predictor_.is_nearly_singular:
+            return None
         sizes, terms = np.bincount(codes), points.values[:, :-1]
 
         def predict(train: Ints, test: Ints) -> tuple[Floats, Floats]:

@@ -58,7 +58,8 @@ def factorise(columns: Any, noise: Floats, values: Floats) -> tuple[Floats, Floa
     """Return the upper Cholesky factor ``U`` of each group, and ``U'^-1 values``.
 
     `columns` are the covariances at `lags_within`, and `noise` joins the diagonal.
-    The shape of `values` is (members, quantities, groups). ``U`` is unset below the diagonal.
+    The shape of `values` is (members, quantities, groups). Below the diagonal,
+    ``U`` is unset.
     """
     k, width, n = values.shape
     table = np.empty((k, k + width, n))

@@ -85,7 +85,8 @@ def _read(value: Any, name: str, kind: str, layout: Layout) -> float:
 
 def _describe(covariance: Covariance, layout: Layout) -> str:
     if isinstance(covariance, Sum):
-        return f"{_describe(covariance.first, layout)} + {_describe(covariance.second, layout)}"
+        terms = covariance.first, covariance.second
+        return " + ".join(_describe(term, layout) for term in terms)
     given, parts = covariance.get_params(), []
     for name, kind in covariance.kinds().items():
         if not (value := given[name]):

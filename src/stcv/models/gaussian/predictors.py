@@ -50,6 +50,11 @@ class Exact:
                 found[-1, block] -= np.vecdot(white, white)
         return found
 
+    @property
+    def is_nearly_singular(self) -> bool:
+        """Whether some points all but fix another, so that an inverse would be noise."""
+        return self.factor.diagonal().min() ** 2 < 1e-7 * self.process.variance
+
     def leave_out(self, out: Ints) -> tuple[Floats, Floats]:
         """Predict the points `out` from the rest, in closed form (Dubrule, 1983)."""
         factor = linalg.cholesky(self._precision[np.ix_(out, out)], check_finite=False)

@@ -75,7 +75,7 @@ class Observations:
         return replace(self, where=where, fields=fields, values=self.values[times, sites])
 
     def snapshots(self, process: Process, times: Ints) -> Iterator[tuple[int, Snapshot]]:
-        """Yield each of `times`. Those with the same sites share a factor, the main cost."""
+        """Yield each of `times`. Those with the same sites share a factor."""
         present = ~np.isnan(self.values[times, :, -1])
         patterns = [row.tobytes() for row in np.packbits(present, axis=1)]
         matrix = process.covariance.between(self.where, self.where)

@@ -227,7 +227,7 @@ class KrigedKalman(SpatialRegressor):
         return covariance, read_nugget(self.nugget), np.array(drift)
 
     def _tabulate(self, rows: Rows, z: Floats) -> Floats:
-        """Return the terms and what is not lasting of `z`, standardised, by time and site."""
+        """Return the terms and the passing part of `z`, standardised, as a table."""
         shape = rows.time_codes.max() + 1, len(rows.sites)
         panel = Panel(rows.sites.codes, rows.time_codes, shape, "KrigedKalman")
         self._notes += panel.notes

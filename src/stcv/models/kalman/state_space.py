@@ -13,7 +13,7 @@ VAGUE = 100.0
 
 
 class Evidence(NamedTuple):
-    """What the rows say: ``[H z]' R^-1 [H z]`` at each time, and the summed ``log det R``."""
+    """The rows as ``[H z]' R^-1 [H z]`` at each time, and the sum of ``log det R``."""
 
     grams: Floats
     log_det: float

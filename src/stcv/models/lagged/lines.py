@@ -19,7 +19,7 @@ class Lines:
         self.n, means, gram = _moments([*predictors, response[paired]])
         self.means, self.mean_response = means[:-1].T, means[-1]
 
-        # Sweeping the predictors in turn inverts their block, and skips those it cannot use.
+        # Sweeping the predictors in turn inverts their block, skipping redundant ones.
         sizes = np.diagonal(gram, axis1=1, axis2=2).copy()
         used = np.zeros(self.means.shape, dtype=bool)
         for j in range(len(predictors)):
@@ -50,7 +50,7 @@ class Lines:
         return np.sqrt(self.scale[:, None] * np.c_[intercept, slopes])
 
     def predict(self, fit: Ints, values: Floats) -> tuple[Floats, Floats, Mask]:
-        """Return the mean and variance of new observations, and where they are the mean's."""
+        """Return the mean and variance of new rows, and which fell back on the mean."""
         plain, offsets = self._plain(fit, values), np.nan_to_num(values - self.means[fit])
         mean = self.mean_response[fit] + np.vecdot(self.slopes[fit], offsets)
         variance = self.scale[fit] * (1 + self._leverage(fit, offsets))
@@ -74,7 +74,7 @@ class Lines:
 
 
 def _moments(tables: list[Floats]) -> tuple[Ints, Floats, Floats]:
-    """Return each column's number of complete rows, their means and their cross-products."""
+    """Return each column's count of complete rows, and their means and cross-products."""
     shape = tables[-1].shape
     n = np.full(shape[1], shape[0])
     if complete := not any(np.isnan(table.sum()) for table in tables):

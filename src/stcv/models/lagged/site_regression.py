@@ -38,7 +38,8 @@ class SiteRegression(SpatialRegressor):
 
     The forecast origin is the last training time. Lagged values come from the training
     rows alone, so it forecasts up to `lag` past the origin, and only at known sites.
-    Values may be missing. Where a forecast lacks one, it is the site's mean, with a warning.
+    Values may be missing. Where a forecast lacks one, it is the site's mean, and a
+    warning says so.
 
     Parameters
     ----------

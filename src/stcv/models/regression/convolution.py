@@ -64,7 +64,7 @@ class KernelConvolution(LinearModel):
     >>> from stcv.models import KernelConvolution
     >>> stations = stcv.datasets.simulated_stations(n_times=10)
     >>> model = KernelConvolution("200 km", "3D").fit(stations, "temperature")
-    >>> model.score(stations, stations["temperature"]) > 0.8
+    >>> model.score(stations, "temperature") > 0.8
     True
     """
 
@@ -172,8 +172,9 @@ class KernelConvolution(LinearModel):
             basis = Basis(space, time, (len(space), len(time)), alone=False)
         if len(basis) > MAX_KNOTS:
             raise ValueError(
-                f"These kernels need {len(basis):,} knots, above the limit of {MAX_KNOTS:,}. "
-                "Widen bandwidth= or duration=, or use Kriging(n_neighbors=30)."
+                f"These kernels need {len(basis):,} knots, above the limit of "
+                f"{MAX_KNOTS:,}. Widen bandwidth= or duration=, or use "
+                "Kriging(n_neighbors=30)."
             )
         return basis
 

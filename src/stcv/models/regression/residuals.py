@@ -107,7 +107,7 @@ def check_residuals(fit: Fit, matrix: Matrix, y: Floats, index: pd.Index) -> Res
 
 
 def _quantile_residuals(law: Any, y: Floats, link: Floats) -> Floats:
-    """Return residuals that are standard normal if `law` is right (Dunn and Smyth, 1996)."""
+    """Return Dunn and Smyth's (1996) residuals: standard normal if `law` is right."""
     share = np.empty(len(y))
     share[np.lexsort((link, y))] = np.random.default_rng(0).random(len(y))
     above = law.sf(y) + share * law.pmf(y)

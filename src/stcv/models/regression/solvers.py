@@ -45,7 +45,7 @@ def elastic_net(gram: Floats, ridge: float = 0.0, lasso: float = 0.0) -> Solutio
 
 
 def ridge(gram: Floats, penalty: Floats) -> tuple[Solution, float]:
-    """Solve with a `penalty` on each squared coefficient. Also return the log determinant."""
+    """Solve with a `penalty` on each squared coefficient; return the log det too."""
     factor = linalg.cholesky(gram[:-1, :-1] + np.diag(penalty), check_finite=False)
     inverse = linalg.lapack.dpotri(factor)[0]
     inverse += np.triu(inverse, 1).T
