@@ -141,11 +141,8 @@ def _row_terms(
     distance: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     ours, theirs = z[tile, None], z[partners]
-    spread = (
-        np.sqrt(np.abs(ours - theirs))
-        if robust
-        else cdist(ours, theirs[:, None], "sqeuclidean")
-    )
+    spread = ours - theirs
+    spread = np.sqrt(np.abs(spread)) if robust else np.square(spread, out=spread)
     product = np.dot(ours, theirs[None])
     if window is None and clock[0] == clock[-1]:
         return np.ones(distance.shape), distance, spread, product
@@ -183,7 +180,8 @@ def _sum_tiles(
     sums = np.zeros((len(limits) + 1, 4))
     for tile, near, weight in blocks:
         for part in batches(len(near), WIDTH):
-            distance = space.to_ground(cdist(points[tile], points.take(near[part], axis=0)))
+            squares = cdist(points[tile], points.take(near[part], axis=0), "sqeuclidean")
+            distance = space.to_ground(np.sqrt(squares, out=squares))
             first, last = limits.searchsorted([distance.min(), distance.max()])
             matrices = [term.ravel() for term in terms(tile, near[part], distance)]
             binned = _sum_bins(distance.ravel(), limits[first:last], matrices)
