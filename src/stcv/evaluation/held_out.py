@@ -62,8 +62,8 @@ def hold_out(
     model, baseline = [], []
     for repeat in repeats:
         numbers, tests, outputs, naive = zip(*repeat, strict=True)
-        model.append(_pool(response, numbers, tests, outputs))
-        baseline.append(_pool(response, numbers, tests, naive))
+        model.append(pool(response, numbers, tests, outputs))
+        baseline.append(pool(response, numbers, tests, naive))
     return model, baseline
 
 
@@ -115,7 +115,7 @@ def _baseline(response: Response, train: Ints, n_test: int, with_std: bool) -> O
     return outputs
 
 
-def _pool(
+def pool(
     response: Response,
     numbers: tuple[int, ...],
     tests: tuple[Ints, ...],

@@ -1,77 +1,95 @@
 """90% intervals that respect dependence: a jackknife over regions and over periods."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
-from stcv.blocks.bisection import bisect
 from stcv.blocks.chunks import even_runs
+from stcv.blocks.kmeans import kmeans
 from stcv.evaluation.held_out import HeldOut
 from stcv.evaluation.scores import Score
-from stcv.folds.design import renumber
+from stcv.folds.design import Design, renumber
 from stcv.folds.rows import Rows
 from stcv.frame import Floats, Ints
 
 LEVEL = 0.9
-REGIONS = 12
+REGIONS = 10
 PERIODS = 6
+# The jackknife sees only the luck of the tested rows. The rows to be predicted have luck
+# of their own, and neighbouring groups share some. Set by simulation: docs/honesty.md.
+WIDENING = 1.6
+
+
+class Axis(NamedTuple):
+    """Each row's region or period, and what to multiply their variance by."""
+
+    groups: Ints
+    n_groups: int
+    widening: float = WIDENING
 
 
 @dataclass(frozen=True)
 class Jackknife:
-    """An estimate, and its values with each region, or period, left out."""
+    """An estimate and, for each axis, its values with each group left out."""
 
     estimate: float
     replicates: list[Floats]
+    widenings: list[float]
     limits: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def of(cls, scores: list[Score], held: list[HeldOut], axes: list[Ints]) -> Self:
-        """Average the repeats' `scores`. Each of `axes` groups the frame's rows."""
+    def of(cls, scores: list[Score], held: list[HeldOut], axes: list[Axis]) -> Self:
+        """Average the `scores` of the repeats."""
+        repeats = list(zip(scores, held, strict=True))
         replicates = [
-            np.mean(
-                [
-                    s.without(axis[h.rows], axis.max() + 1)
-                    for s, h in zip(scores, held, strict=True)
-                ],
-                axis=0,
-            )
-            for axis in axes
+            np.mean([s.without(groups[h.rows], n_groups) for s, h in repeats], axis=0)
+            for groups, n_groups, _ in axes
         ]
-        return cls(
-            float(np.mean([s.pooled() for s in scores])), replicates, scores[0].limits
-        )
+        estimate = float(np.mean([score.pooled() for score in scores]))
+        return cls(estimate, replicates, [axis.widening for axis in axes], scores[0].limits)
 
     def __sub__(self, other: Self) -> Self:
-        """Pair two models' scores on the same folds and response."""
-        pairs = zip(self.replicates, other.replicates, strict=True)
-        return type(self)(self.estimate - other.estimate, [a - b for a, b in pairs])
+        """Pair two models' scores on the same folds, to see which is better on average."""
+        paired = [a - b for a, b in zip(self.replicates, other.replicates, strict=True)]
+        return type(self)(self.estimate - other.estimate, paired, [WIDENING] * len(paired))
 
     def interval(self) -> tuple[float, float]:
-        """Return the low and high end; NaN if the rows cannot be grouped."""
-        usable = [r[np.isfinite(r)] for r in self.replicates]
-        usable = [r for r in usable if len(r) > 1]
-        if not usable:
-            return np.nan, np.nan
-        freedom = np.array([len(r) - 1 for r in usable])
-        variances = freedom * np.array([r.var() for r in usable])
-        half = np.sqrt((variances * stdtrit(freedom, (1 + LEVEL) / 2) ** 2).sum())
-        low, high = np.clip([self.estimate - half, self.estimate + half], *self.limits)
-        return float(low), float(high)
+        """Return the low and high end; NaN if the rows are all of one site and time."""
+        squares = []
+        for replicates, widening in zip(self.replicates, self.widenings, strict=True):
+            defined = replicates[np.isfinite(replicates)]
+            if (freedom := len(defined) - 1) > 0:
+                variance = widening * freedom * defined.var()
+                squares.append(variance * stdtrit(freedom, (1 + LEVEL) / 2) ** 2)
+        reach = np.array([-1, 1]) * (np.sqrt(sum(squares)) if squares else np.nan)
+        if self.limits == (0, np.inf) and self.estimate > 0:
+            ends = self.estimate * np.exp(reach / self.estimate)  # Errors vary by factors.
+        else:
+            ends = np.clip(self.estimate + reach, *self.limits)
+        return float(ends[0]), float(ends[1])
 
 
-def group_rows(rows: Rows, tested: Ints) -> list[Ints]:
-    """Group the frame's `tested` rows into regions and, if there is a time, periods."""
-    sites = rows.spread(rows.sites.codes)[tested]
-    present = np.flatnonzero(np.bincount(sites))
-    regions = bisect(rows.sites.points[present], min(REGIONS, len(present)))
-    groups = [regions[renumber(sites)]]
-    if rows.times_if_known is not None:
-        times = renumber(rows.spread(rows.times.codes)[tested])
-        n_times = int(times.max()) + 1
-        groups.append(even_runs(n_times, min(PERIODS, n_times))[times])
-    axes = np.zeros((len(groups), len(rows.frame)), dtype=np.intp)
-    axes[:, tested] = groups
-    return list(axes)
+def group_rows(rows: Rows, design: Design) -> list[Axis]:
+    """Group the tested rows into regions and, if there is a time, into periods."""
+    tested = design.fold >= 0
+    sites = renumber(np.where(tested, rows.sites.codes, -1))
+    points = rows.sites.points[np.bincount(rows.sites.codes, tested) > 0]
+    n_regions = min(REGIONS, len(points))
+    regions = kmeans(points, n_regions, np.random.default_rng(0))
+    axes = [Axis(rows.spread(regions[sites]), n_regions)]
+    if rows.times_if_known is None:
+        return axes
+    if design.forward and design.period is not None:
+        times = renumber(np.where(tested, design.period, -1))
+    else:
+        times = renumber(np.where(tested, rows.times.codes, -1))
+    n_times = int(times.max()) + 1
+    n_periods = min(PERIODS, n_times)
+    # The next horizon is one draw, where the estimate is a mean of so many.
+    widening = 1 + n_times if design.forward else WIDENING
+    return [
+        *axes,
+        Axis(rows.spread(even_runs(n_times, n_periods)[times]), n_periods, widening),
+    ]

@@ -64,7 +64,7 @@ class Evaluation(EvaluationViews, Report):
         self.n_empty_folds = len(folds) - len(numbers)
         self.notes = self._notes(learner)
 
-        axes = group_rows(rows, self.held.rows)
+        axes = group_rows(rows, folds.splits[0].design)
         self.jackknives: dict[str, Jackknife] = {}
         table, by_fold = {}, {}
         for name, metric in metrics.items():

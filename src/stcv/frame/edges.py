@@ -1,6 +1,7 @@
 """Distance on the globe between the outlines of lines and polygons."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -46,7 +47,10 @@ class Edges:
 
         Only edges that the balls leave in doubt are halved and measured again.
         """
-        near, far = self._take(sources[self.owners]), self._take(~marked[self.owners])
+        centres, radii = self._balls
+        apart = KDTree(centres[sources]).query(centres)[0] - radii - radii[sources].max()
+        unsure = ~marked & (apart <= distance * self.space.stretch(centres, np.inf))
+        near, far = self._take(sources[self.owners]), self._take(unsure[self.owners])
         while len(near.owners) and len(far.owners):
             reach = self.space.to_chord(
                 distance * self.space.stretch(far.middles, distance)
@@ -62,6 +66,16 @@ class Edges:
             near = near._take(np.isfinite(back))._halved(doubt / 4)
             far = far._halved(doubt / 4)
 
+    @cached_property
+    def _balls(self) -> tuple[Floats, Floats]:
+        """A centre and a radius for each site, that hold all its edges."""
+        sums = np.column_stack([np.bincount(self.owners, axis) for axis in self.middles.T])
+        centres = sums / np.bincount(self.owners)[:, None]
+        reach = np.linalg.norm(self.middles - centres[self.owners], axis=1) + self.radii
+        radii = np.zeros(len(centres))
+        np.maximum.at(radii, self.owners, reach)
+        return centres, radii
+
     @classmethod
     def _between(cls, space: Space, owners: Ints, starts: Floats, ends: Floats) -> Self:
         middles = space.embed((starts + ends) / 2)
@@ -71,8 +85,9 @@ class Edges:
         return cls(space, owners, starts, ends, middles, np.maximum(*halves))
 
     def _take(self, keep: Mask) -> Self:
+        kept = np.flatnonzero(keep)
         fields = ("owners", "starts", "ends", "middles", "radii")
-        return replace(self, **{name: getattr(self, name)[keep] for name in fields})
+        return replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
     def _halved(self, longer_than: float) -> Self:
         long = self.radii > longer_than

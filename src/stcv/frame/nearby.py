@@ -114,20 +114,33 @@ class _NearPoints(Nearby):
 
 
 class _NearShapes(Nearby):
-    """An R-tree search in the plane; on the globe, a search along the edges."""
+    """A search of coordinates; on the globe, for what touches, then along the edges."""
 
     def __init__(self, sites: Sites, distance: float) -> None:
         super().__init__(sites, distance)
-        self.parts = sites.row_geometry[sites.part_rows]
-        self.tree = shapely.STRtree(self.parts)
-        on_globe = sites.space.on_globe
-        self.edges = Edges.of(self.parts, self.owners, sites.space) if on_globe else None
+        space = sites.space
+        self.parts, self.xy = (
+            sites.row_geometry[sites.part_rows],
+            sites.own_xy[sites.part_rows],
+        )
+        corners = np.abs(shapely.bounds(self.parts).reshape(-1, 2, 2) - self.xy[:, None])
+        self.radii = np.linalg.norm(corners.max(axis=1), axis=1)
+        self.edges = Edges.of(self.parts, self.owners, space) if space.on_globe else None
+        self.limit = (0 if space.on_globe else self.distance / space.unit) + 1e-12
 
     def around(self, sources: Ints) -> Mask:
         source = self._mark(sources)
-        in_plane = self.distance / self.sites.space.unit if self.edges is None else 0
-        pairs = self.tree.query(self.parts[source[self.owners]], "dwithin", in_plane)
-        marked = source | self._mark(self.owners[pairs[1]])
+        inside = source[self.owners]
+        # Points on the parts settle most cases, and GEOS is asked only about the rest.
+        reach = self.limit + self.radii + self.radii[inside].max()
+        tree = KDTree(self.xy[inside])
+        apart = tree.query(self.xy, distance_upper_bound=reach.max() * LIMIT_INCLUDED)[0]
+        marked = self._mark(self.owners[apart <= self.limit])
+        unsure = np.flatnonzero((apart <= reach) & ~marked[self.owners])
+        found = shapely.STRtree(self.parts[inside]).query_nearest(
+            self.parts[unsure], max_distance=self.limit, all_matches=False
+        )
+        marked[self.owners[unsure[found[0]]]] = True
         if self.edges is not None and self.distance:
             self.edges.mark_within(self.distance, source, marked)
         return marked

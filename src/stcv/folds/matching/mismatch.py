@@ -6,8 +6,8 @@ from stcv.folds.matching.relation import Relation
 from stcv.frame import Floats
 
 QUANTILES = (np.arange(200) + 0.5) / 200
-# Dependence that fades within this share of the data's extent is all alike to us.
-FINEST_SCALE = 0.02
+# Error grows steadily up to about this share of the data's extent, then levels off.
+KNEE = 0.15
 # What it is worth that a row is not at the very site, or time, of a training row.
 JUMP = 0.5
 
@@ -16,14 +16,11 @@ class Mismatch:
     """Summed Wasserstein distances between a design's distances and the task's.
 
     Error grows with distance until dependence has faded, at a range that we do not
-    know. A log scale weighs all such ranges alike.
+    know. So distances are compared as ``log(1 + distance / knee)``.
     """
 
     def __init__(self, relation: Relation, wanted: Floats) -> None:
-        extents = [relation.extent]
-        if relation.timed:
-            extents += [relation.extent, *[np.ptp(relation.times)] * 2]
-        self.scales = np.array([FINEST_SCALE * extent or 1.0 for extent in extents])
+        self.scales = KNEE * relation.extents
         self.wanted = self._quantiles(wanted)
 
     def __call__(self, distances: Floats) -> float:

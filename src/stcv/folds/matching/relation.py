@@ -34,6 +34,13 @@ class Relation:
                 self.row_order
             ]
 
+    @property
+    def extents(self) -> Floats:
+        """The size of the data, in the unit of each distance; 1 where they have none."""
+        in_time = [np.ptp(self.times)] * 2 if self.timed else []
+        in_space = [self.extent] * (2 if self.timed else 1)
+        return np.array([extent or 1.0 for extent in in_space + in_time])
+
     def sample(self, most_rows: int) -> Ints:
         """Draw rows of the data, whatever their order."""
         return _draw(self.row_order, most_rows)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stcv.folds.matching.mismatch import FINEST_SCALE
 from stcv.folds.matching.relation import Relation
 from stcv.frame import Floats
 
 # Mean distances within this factor of each other count as alike.
 ALIKE = 1.5
+# So do those that differ by about this share of the data's extent, or less.
+NEGLIGIBLE = 0.001
 MEASURES = [
     "in space",
     "in space, among rows of the nearest time",
@@ -28,11 +29,7 @@ def describers(relation: Relation) -> list[Callable[[float], str]]:
 def findings(relation: Relation, tested: Floats, wanted: Floats) -> list[str]:
     """Describe the worst mismatch in space, and in time, where there is one."""
     ours, theirs = tested.mean(axis=0), wanted.mean(axis=0)
-    extents = [relation.extent] * 2 + (
-        [np.ptp(relation.times)] * 2 if relation.timed else []
-    )
-    # Differences far below the scale of the data are not worth a warning.
-    floor = np.array(extents[: len(ours)]) * FINEST_SCALE / 20 + 1e-300
+    floor = NEGLIGIBLE * relation.extents
     misfit = np.abs(np.log(ours + floor) - np.log(theirs + floor))
     found = []
     for pair in np.array_split(np.arange(len(ours)), max(len(ours) // 2, 1)):

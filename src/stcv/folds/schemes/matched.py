@@ -23,7 +23,6 @@ from stcv.progress import progress
 DEFAULT_FOLDS = 10
 SAMPLE_ROWS = 2000
 SAMPLE_FOLDS = 12
-SP = 0
 # A kind of row that is less than this share of the task does not shape the design.
 MINOR_SHARE = 0.1
 
@@ -82,13 +81,13 @@ class _Search:
         yield from at_known_sites
         if not new_sites:
             return
-        in_space = self._in_space(n_folds)
-        yield in_space
+        yield self._in_space(n_folds, self.wanted)
         if self.at_new_sites <= 1 - MINOR_SHARE:
+            in_space = self._in_space(n_folds, self.wanted[self.wanted[:, 0] > 0])
             for other in at_known_sites:
                 yield candidates.mixed(in_space, other, self.at_new_sites, rng)
         if self.relation.timed and np.mean(self.wanted[:, 2] > 0) >= MINOR_SHARE:
-            in_space = self._in_space(self._per_axis)
+            in_space = self._in_space(self._per_axis, self.wanted)
             for in_time in candidates.time_runs(rows, self._per_axis):
                 yield candidates.crossed(in_space, in_time)
 
@@ -101,17 +100,17 @@ class _Search:
         """Yield forward designs only: no other keeps the future out of training."""
         yield candidates.origins(self.rows, leads, self.n_folds)
         if new_sites and (in_time := candidates.origins(self.rows, leads, self._per_axis)):
-            yield candidates.crossed(self._in_space(SP or self._per_axis), in_time)
+            yield candidates.crossed(self._in_space(self._per_axis, self.wanted), in_time)
 
-    def _in_space(self, n_folds: int) -> Design:
+    def _in_space(self, n_folds: int, wanted: Floats) -> Design:
         """Choose site clusters by the first distance alone, which is cheap."""
-        sites = self.rows.sites
+        sites, against_task = self.rows.sites, Mismatch(self.relation, wanted)
         asked = np.sort(sites.codes[self.relation.sample(SAMPLE_ROWS)])
         asked, repeats = np.unique(asked, return_counts=True)
 
         def mismatch(candidate: tuple[Ints, str]) -> float:
             chords = to_other_fold(sites.points, candidate[0], asked).repeat(repeats)
-            return self.mismatch(sites.space.to_ground(chords)[:, None])
+            return against_task(sites.space.to_ground(chords)[:, None])
 
         clusters = candidates.site_clusters(self.rows, self._tree, n_folds, self.rng)
         fold, what = min(progress(clusters, "Clustering"), key=mismatch)
