@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from stcv.evaluation.cells import Cells
 from stcv.evaluation.held_out import HeldOut
 from stcv.evaluation.scores import Score
 from stcv.frame import Floats, Ints
@@ -24,7 +25,6 @@ class CustomScore(Score):
             p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL
         ]
         self.is_scorer = len(required) != 2
-        self.weighted = bool((held.weights != 1).any())
         self.replay = (_Replay if held.classes is None else _ClassReplay)(held)
 
     def pooled(self) -> float:
@@ -34,14 +34,14 @@ class CustomScore(Score):
         members = pd.Series(self.held.fold).groupby(self.held.fold).indices
         return np.array([self._if_defined(rows) for rows in members.values()])
 
-    def without(self, groups: Ints, n_groups: int) -> Floats:
+    def without(self, cells: Cells) -> Floats:
         return np.array(
-            [self._if_defined(np.flatnonzero(groups != g)) for g in range(n_groups)]
+            [self._if_defined(k[cells.of_row].nonzero()[0]) for k in cells.kept]
         )
 
     def _on(self, rows: Ints) -> float:
         observed = self.replay.labelled(self.held.observed[rows])
-        weights = {"sample_weight": self.held.weights[rows]} if self.weighted else {}
+        weights = {"sample_weight": self.held.weights[rows]} if self.held.weighted else {}
         if self.is_scorer:
             return float(self.function(self.replay, rows, observed, **weights))
         return float(self.function(observed, self.replay.predict(rows), **weights))

@@ -1,7 +1,8 @@
 """Run a learner over folds, and pool what it predicts for the rows held out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -30,8 +31,19 @@ class HeldOut:
     folds: Ints
     observed: np.ndarray
     weights: Floats
+    weighted: bool
     classes: pd.Index | None
     outputs: Outputs
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Observed minus predicted."""
+        return self.observed - self.outputs["predicted"]
+
+    @cached_property
+    def squared_errors(self) -> np.ndarray:
+        """The squares of the `errors`."""
+        return self.errors**2
 
 
 def hold_out(
@@ -63,7 +75,7 @@ def hold_out(
     for repeat in repeats:
         numbers, tests, outputs, naive = zip(*repeat, strict=True)
         model.append(pool(response, numbers, tests, outputs))
-        baseline.append(pool(response, numbers, tests, naive))
+        baseline.append(replace(model[-1], outputs=_joined(naive)))
     return model, baseline
 
 
@@ -121,15 +133,21 @@ def pool(
     tests: tuple[Ints, ...],
     outputs: tuple[Outputs, ...],
 ) -> HeldOut:
+    """Join what the folds with these `numbers` gave for their `tests`."""
     rows = np.concatenate(tests)
-    # A search may pick, in one fold only, a model that has no probabilities.
-    shared = set(outputs[0]).intersection(*outputs)
     return HeldOut(
         rows=rows,
         fold=np.repeat(np.arange(len(tests)), [len(test) for test in tests]),
         folds=np.array(numbers),
         observed=response.values.take(rows),
         weights=np.ones(len(rows)) if response.weights is None else response.weights[rows],
+        weighted=response.weights is not None,
         classes=response.classes,
-        outputs={key: np.concatenate([out[key] for out in outputs]) for key in shared},
+        outputs=_joined(outputs),
     )
+
+
+def _joined(outputs: tuple[Outputs, ...]) -> Outputs:
+    # A search may pick, in one fold only, a model that has no probabilities.
+    shared = set(outputs[0]).intersection(*outputs)
+    return {key: np.concatenate([out[key] for out in outputs]) for key in shared}

@@ -1,38 +1,24 @@
 """90% intervals that respect dependence: a jackknife over regions and over periods."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
 
-from stcv.blocks.chunks import even_runs
-from stcv.blocks.kmeans import kmeans
-from stcv.evaluation.held_out import HeldOut
+from stcv.evaluation.cells import Cells, Grouping
 from stcv.evaluation.scores import Score
-from stcv.folds.design import Design, renumber
-from stcv.folds.rows import Rows
-from stcv.frame import Floats, Ints
+from stcv.frame import Floats
 
 LEVEL = 0.9
-REGIONS = 10
-PERIODS = 6
 # The jackknife sees only the luck of the tested rows. The rows to be predicted have luck
 # of their own, and neighbouring groups share some. Set by simulation: docs/honesty.md.
 WIDENING = 1.6
 
 
-class Axis(NamedTuple):
-    """Each row's region or period, and what to multiply their variance by."""
-
-    groups: Ints
-    n_groups: int
-    widening: float = WIDENING
-
-
 @dataclass(frozen=True)
 class Jackknife:
-    """An estimate and, for each axis, its values with each group left out."""
+    """An estimate and its values without each region, and without each period."""
 
     estimate: float
     replicates: list[Floats]
@@ -40,15 +26,14 @@ class Jackknife:
     limits: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def of(cls, scores: list[Score], held: list[HeldOut], axes: list[Axis]) -> Self:
+    def of(cls, scores: list[Score], cells: list[Cells], grouping: Grouping) -> Self:
         """Average the `scores` of the repeats."""
-        repeats = list(zip(scores, held, strict=True))
-        replicates = [
-            np.mean([s.without(groups[h.rows], n_groups) for s, h in repeats], axis=0)
-            for groups, n_groups, _ in axes
-        ]
+        values = np.mean([s.without(c) for s, c in zip(scores, cells, strict=True)], axis=0)
         estimate = float(np.mean([score.pooled() for score in scores]))
-        return cls(estimate, replicates, [axis.widening for axis in axes], scores[0].limits)
+        # The next horizon is one draw, where the estimate is a mean of several.
+        in_time = WIDENING if grouping.n_horizons == 1 else 1 + grouping.n_horizons
+        replicates = np.split(values, [grouping.n_regions])
+        return cls(estimate, replicates, [WIDENING, in_time], scores[0].limits)
 
     def __sub__(self, other: Self) -> Self:
         """Pair two models' scores on the same folds, to see which is better on average."""
@@ -69,27 +54,3 @@ class Jackknife:
         else:
             ends = np.clip(self.estimate + reach, *self.limits)
         return float(ends[0]), float(ends[1])
-
-
-def group_rows(rows: Rows, design: Design) -> list[Axis]:
-    """Group the tested rows into regions and, if there is a time, into periods."""
-    tested = design.fold >= 0
-    sites = renumber(np.where(tested, rows.sites.codes, -1))
-    points = rows.sites.points[np.bincount(rows.sites.codes, tested) > 0]
-    n_regions = min(REGIONS, len(points))
-    regions = kmeans(points, n_regions, np.random.default_rng(0))
-    axes = [Axis(rows.spread(regions[sites]), n_regions)]
-    if rows.times_if_known is None:
-        return axes
-    if design.forward and design.period is not None:
-        times = renumber(np.where(tested, design.period, -1))
-    else:
-        times = renumber(np.where(tested, rows.times.codes, -1))
-    n_times = int(times.max()) + 1
-    n_periods = min(PERIODS, n_times)
-    # The next horizon is one draw, where the estimate is a mean of so many.
-    widening = 1 + n_times if design.forward else WIDENING
-    return [
-        *axes,
-        Axis(rows.spread(even_runs(n_times, n_periods)[times]), n_periods, widening),
-    ]

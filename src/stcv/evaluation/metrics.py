@@ -19,12 +19,12 @@ COVERAGE = 0.9
 
 def rmse(held: HeldOut) -> Score:
     """Root mean squared error."""
-    return SumScore(held, [_errors(held) ** 2], np.sqrt)
+    return SumScore(held, [held.squared_errors], np.sqrt)
 
 
 def mae(held: HeldOut) -> Score:
     """Mean absolute error."""
-    return SumScore(held, [np.abs(_errors(held))])
+    return SumScore(held, [np.abs(held.errors)])
 
 
 def r2(held: HeldOut) -> Score:
@@ -37,14 +37,14 @@ def r2(held: HeldOut) -> Score:
         )
 
     centred = held.observed - held.observed.mean()
-    return SumScore(held, [_errors(held) ** 2, centred, centred**2], finish, (-np.inf, 1))
+    return SumScore(held, [held.squared_errors, centred, centred**2], finish, (-np.inf, 1))
 
 
 def crps(held: HeldOut) -> Score:
     """Continuous ranked probability score, by default under a normal law."""
     if "crps" in held.outputs:
         return SumScore(held, [held.outputs["crps"]])
-    errors = _errors(held)
+    errors = held.errors
     std = np.maximum(_output(held, "crps", "std"), 1e-100)
     z = errors / std
     density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
@@ -56,12 +56,12 @@ def coverage(held: HeldOut) -> Score:
     if "covered" in held.outputs:
         return SumScore(held, [held.outputs["covered"]], limits=(0, 1))
     reach = ndtri((1 + COVERAGE) / 2) * _output(held, "coverage", "std")
-    return SumScore(held, [np.abs(_errors(held)) <= reach], limits=(0, 1))
+    return SumScore(held, [np.abs(held.errors) <= reach], limits=(0, 1))
 
 
 def accuracy(held: HeldOut) -> Score:
     """The share of rows classed rightly."""
-    return SumScore(held, [_errors(held) == 0], limits=(0, 1))
+    return SumScore(held, [held.errors == 0], limits=(0, 1))
 
 
 def balanced_accuracy(held: HeldOut) -> Score:
@@ -72,7 +72,7 @@ def balanced_accuracy(held: HeldOut) -> Score:
         return np.nansum(found / present, axis=0) / (present > 0).sum(axis=0)
 
     members = [held.observed == code for code in np.unique(held.observed)]
-    right = _errors(held) == 0
+    right = held.errors == 0
     return SumScore(held, [*(rows & right for rows in members), *members], finish, (0, 1))
 
 
@@ -128,10 +128,6 @@ def _metric(item: Any, classify: bool) -> Metric:
         f"scoring={item!r} is not a metric for {'classes' if classify else 'numbers'}. "
         f"Use {examples(ours, 9)}, a scikit-learn scorer or a function of (y_true, y_pred)."
     )
-
-
-def _errors(held: HeldOut) -> np.ndarray:
-    return held.observed - held.outputs["predicted"]
 
 
 def _output(held: HeldOut, metric: str, *keys: str) -> np.ndarray:

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from stcv.evaluation.cells import Grouping
 from stcv.evaluation.held_out import HeldOut
-from stcv.evaluation.intervals import Jackknife, group_rows
+from stcv.evaluation.intervals import Jackknife
 from stcv.evaluation.learner import Learner
 from stcv.evaluation.metrics import Metric
 from stcv.evaluation.views import EvaluationViews
@@ -64,13 +65,14 @@ class Evaluation(EvaluationViews, Report):
         self.n_empty_folds = len(folds) - len(numbers)
         self.notes = self._notes(learner)
 
-        axes = group_rows(rows, folds.splits[0].design)
+        grouping = Grouping(rows, folds.splits[0].design)
+        cells = [grouping.cells(repeat.rows) for repeat in held]
         self.jackknives: dict[str, Jackknife] = {}
         table, by_fold = {}, {}
         for name, metric in metrics.items():
             scores = [metric(repeat) for repeat in held]
             self.notes += filter(None, [scores[0].note])
-            jackknife = self.jackknives[name] = Jackknife.of(scores, held, axes)
+            jackknife = self.jackknives[name] = Jackknife.of(scores, cells, grouping)
             naive = np.mean([metric(repeat).pooled() for repeat in baseline])
             repeats = [score.by_fold() for score in scores]
             by_fold[name] = np.concatenate(repeats)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from stcv.evaluation.cells import Cells
 from stcv.evaluation.held_out import HeldOut
 from stcv.frame import Floats, Ints
 
@@ -32,7 +33,7 @@ class Score(ABC):
         """Return the metric in each fold; NaN where it is undefined."""
 
     @abstractmethod
-    def without(self, groups: Ints, n_groups: int) -> Floats:
+    def without(self, cells: Cells) -> Floats:
         """Return the pooled metric with each group of rows left out in turn."""
 
 
@@ -47,18 +48,21 @@ class SumScore(Score):
         limits: tuple[float, float] = (0, np.inf),
     ) -> None:
         self.fold, self.finish, self.limits = held.fold, finish, limits
-        self.terms = [held.weights, *(held.weights * term for term in terms)]
+        if held.weighted:
+            terms = [held.weights * term for term in terms]
+        self.terms = [held.weights, *terms]
 
     def pooled(self) -> float:
         return float(self._of(np.array([[term.sum()] for term in self.terms]))[0])
 
     def by_fold(self) -> Floats:
         starts = np.searchsorted(self.fold, np.arange(self.fold[-1] + 1))
-        return self._of(np.array([np.add.reduceat(term, starts) for term in self.terms]))
+        return self._of(
+            np.array([np.add.reduceat(term, starts, dtype=float) for term in self.terms])
+        )
 
-    def without(self, groups: Ints, n_groups: int) -> Floats:
-        sums = np.array([np.bincount(groups, term, n_groups) for term in self.terms])
-        return self._of(sums @ (1 - np.eye(n_groups)))
+    def without(self, cells: Cells) -> Floats:
+        return self._of(np.array([cells.remaining(term) for term in self.terms]))
 
     def _of(self, sums: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -96,9 +100,9 @@ class AreaUnderCurve(Score):
         pairs = [r.pairs(self.weights) for r, mixed in self.rankings if mixed]
         return _mean_ratio(np.reshape(pairs, (-1, 2, self.n_folds)))
 
-    def without(self, groups: Ints, n_groups: int) -> Floats:
+    def without(self, cells: Cells) -> Floats:
         return np.array(
-            [self._weighted(self.weights * (groups != g)) for g in range(n_groups)]
+            [self._weighted(self.weights * k[cells.of_row]) for k in cells.kept]
         )
 
     def _weighted(self, weights: Floats) -> float:

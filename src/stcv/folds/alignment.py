@@ -82,5 +82,7 @@ def _retimed(rows: Rows, data: gpd.GeoDataFrame) -> int:
     named = ours.name is not None and ours.name in [*data.columns, *data.index.names]
     if not named and (rows.time is not None or len(date_columns(data)) != 1):
         return 0  # These data do not carry the time.
+    if named and ours.name in data and data[ours.name].equals(rows.data.get(ours.name)):
+        return 0
     theirs = read_times(data, ours.name if named else None)
     return int(np.count_nonzero(theirs.codes != ours.codes))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stcv.evaluation.custom_scores import CustomScore
-from stcv.evaluation.held_out import HeldOut, _pool
+from stcv.evaluation.held_out import HeldOut, pool
 from stcv.evaluation.learner import Outputs
 from stcv.evaluation.metrics import read_scoring
 from stcv.evaluation.parallel import run_all
@@ -23,7 +23,7 @@ class Trials:
 
     def __init__(self, fits: Fits, scoring: Any, pooled: bool, n_jobs: int | None) -> None:
         self.fits, self.pooled, self.n_jobs = fits, pooled, n_jobs
-        self.held = self._pool([{}])
+        self.held = self.pool([{}])
         classify = fits.learner.response.classes is not None
         scoring = ("accuracy" if classify else "rmse") if scoring is None else scoring
         single = isinstance(scoring, str) or (
@@ -65,13 +65,13 @@ class Trials:
             n_jobs=self.n_jobs,
         )
         return {
-            subset: self._score(self._pool(results[i * n_folds : (i + 1) * n_folds]))
+            subset: self._score(self.pool(results[i * n_folds : (i + 1) * n_folds]))
             for i, subset in enumerate(subsets)
         }
 
-    def _pool(self, outputs: list[Outputs]) -> HeldOut:
+    def pool(self, outputs: list[Outputs]) -> HeldOut:
         tests = tuple(test for _, test in self.fits.splits)
-        return _pool(
+        return pool(
             self.fits.learner.response, tuple(range(len(tests))), tests, tuple(outputs)
         )
 
