@@ -95,7 +95,13 @@ def test_numpys_global_state_is_left_alone(clean, call):
 @each_call
 @pytest.mark.parametrize(
     ("values", "message"),
-    [(1, "constant"), (np.nan, "missing"), (np.inf, "infinite"), ("n/a", "not a number")],
+    [
+        (1, "constant"),
+        (np.nan, "missing"),
+        (np.inf, "infinite"),
+        (-3.4e38, "code for missing"),
+        ("n/a", "not a number"),
+    ],
 )
 def test_unusable_values_are_refused(clean, call, values, message):
     with pytest.raises(ValueError, match=message):

@@ -61,6 +61,11 @@ def test_levels_of_sites_and_times_are_no_range(weather, rng):
     assert "hold out whole times" in repr(found)
 
 
+def test_few_sites_are_no_proof_of_independence(rng):
+    found = points(lattice(4), z=rng.normal(size=16)).stcv.suggest("z")
+    assert "with only 16 sites" in found.reasons[0]
+
+
 def test_rows_scattered_in_place_and_time(rng):
     dates = pd.Timestamp("2020") + pd.to_timedelta(rng.random(2000) * 100, "D")
     frame = points(rng.random((2000, 2)) * 1000, date=dates)

@@ -121,7 +121,7 @@ def test_a_bin_holds_its_upper_edge():
         (pd.date_range("2001", periods=60, freq="ME"), [1, 36]),
         (pd.date_range("1950", periods=60, freq="YS"), ["1Y", "36Y"]),
         (pd.date_range("2021-03-01", periods=60, tz="Europe/Oslo"), ["1D", "36D"]),
-        (pd.date_range("2021", periods=60, freq="s"), ["1s", "36s"]),
+        (pd.date_range("2021", periods=60, freq="s"), np.array([1, 36], "timedelta64[s]")),
     ],
 )
 def test_lags_follow_the_calendar(dates, lags):

@@ -73,13 +73,13 @@ def read_edges(
 
 def read_lags(lags: Any, times: Times | None) -> Lags:
     """Read a number of lags to follow lag 0, or a list of time steps or durations."""
-    is_count = isinstance(lags, Integral)
+    is_count = _is_integer(lags)
     if is_count:
         wanted = list(range(_limited(count(lags, "lags", 0), "lags") + 1))
     else:
         wanted = list(lags) if _is_list(lags) else [lags]
         _limited(count(len(wanted), "The length of lags"), "lags")
-    in_steps = all(isinstance(lag, Integral) for lag in wanted)
+    in_steps = all(_is_integer(lag) for lag in wanted)
     if in_steps and not any(wanted):
         return Lags(pd.Index([0]), np.zeros(1), 0.0)
     if times is None:
@@ -120,6 +120,10 @@ def time_step(times: Times) -> float | None:
 
 def _are_whole(steps: Floats) -> bool:
     return bool((np.abs(steps - steps.round()) < 0.1 + 0.02 * steps).all())
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, np.timedelta64)
 
 
 def _is_list(value: Any) -> bool:

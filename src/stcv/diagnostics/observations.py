@@ -20,6 +20,9 @@ from stcv.frame import (
     read_times,
 )
 
+# Below the codes that rasters use for missing data, and safe to square and sum.
+LARGEST = 1e30
+
 
 @dataclass(frozen=True)
 class Observations:
@@ -174,6 +177,11 @@ def _check_variation(values: Floats, name: str) -> None:
     if not len(values):
         raise ValueError(
             f"Every row of {name!r} is missing. Pass values that hold numbers."
+        )
+    if huge := np.count_nonzero(np.abs(values) > LARGEST):
+        raise ValueError(
+            f"{name!r} is beyond ±{LARGEST:g} in {counted(huge, 'row')}. If that is a "
+            "code for missing data, replace it with NaN."
         )
     if not varies(values):
         raise ValueError(

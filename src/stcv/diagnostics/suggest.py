@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # A lasting share of the variance that is worth a word.
 LASTING = 0.2
+FEW_POSITIONS = 50
 
 FINDINGS = {
     ("space", "too few"): "There are too few sites to measure dependence in space.",
@@ -157,6 +158,13 @@ def suggest(
 
 
 def _finding(axis: str, reach: Reach, measure: Space | Times) -> str:
+    if reach.kind == "independent" and reach.sample:
+        number = len(np.unique(reach.sample.position))
+        if number < FEW_POSITIONS:
+            return (
+                f"The values show no dependence in {axis}, but with only {number} "
+                f"{'sites' if axis == 'space' else 'times'} even a strong one can be missed."
+            )
     if reach.kind != "range":
         return FINDINGS[axis, reach.kind]
     length = measure.describe(float(f"{reach.length:.2g}"))
