@@ -128,7 +128,7 @@ def test_the_kept_file_of_the_first_format_still_reads():
         pd.date_range("2020-01-31", periods=10, freq="ME").date,
         pd.date_range("2020-01-13", periods=10, freq="31D").strftime("%d/%m/%Y"),
         pd.date_range("2020-01-01", periods=10, freq="30D") + pd.Timedelta(1, "ns"),
-        [f"2020-{m:02}-01 00:30{'+02:00' if 3 < m else '-03:30'}" for m in range(1, 11)],
+        [f"2020-{m:02}-01 00:30{'+02:00' if m > 3 else '-03:30'}" for m in range(1, 11)],
     ],
 )
 def test_times_need_not_survive_the_file(times, tmp_path):
@@ -174,7 +174,9 @@ def test_block_polygons_write_to_every_format(by, tmp_path):
         lambda saved: saved.drop(columns=["date", "block", "chunk"]),
         lambda saved: saved.rename_geometry("shape").set_index(["field", "cv_row"]),
         lambda saved: saved.rename(columns={"fold": "FOLD", "cv_time": "CV_TIME"}),
-        lambda saved: saved.astype({"fold": str, "cv_place": float, "design": "category"}),
+        lambda saved: saved.astype(
+            {"fold": "string", "cv_place": float, "design": "category"}
+        ),
         lambda saved: saved.astype({"fold": "int32[pyarrow]", "design": "string[pyarrow]"}),
     ],
 )
@@ -274,6 +276,13 @@ def test_columns_that_already_say_the_same_are_kept():
     )
     numbers = stations().assign(block=lambda rows: rows["station"] * 1.0)
     assert "fold" in numbers.stcv.folds("lblo", blocks="block", dropna="value").to_frame()
+
+
+def test_a_crs_without_a_code_survives(tmp_path):
+    frame = stations().to_crs("+proj=laea +lat_0=31 +lon_0=-85 +units=us-ft")
+    folds = make("lolo", frame)
+    for suffix in ("gpkg", "shp"):
+        assert_restores(through(folds.to_frame(), tmp_path / f"folds.{suffix}"), folds)
 
 
 def test_the_columns_say_what_applies():

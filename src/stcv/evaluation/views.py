@@ -129,7 +129,8 @@ class EvaluationViews:
         from stcv.plotting.errors import as_facts, mean_errors
         from stcv.plotting.scene import MAX_SITES, Scene, thin
 
-        sites, blocks = self.rows.sites, self.folds.recipe.options.get("blocks")
+        sites = self.rows.sites
+        blocks: Any = self.folds.recipe.options.get("blocks")
         if by == "block" and blocks is None:
             raise ValueError(
                 "by='block' needs folds that were made with blocks=. Use by='site'."

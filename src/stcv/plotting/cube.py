@@ -46,7 +46,6 @@ def plot_cube(rows: pd.DataFrame, times: pd.Index, crs: CRS | None, view: View) 
     titles = [t.replace("<", "<\u200b") for t in (*axis_names(crs), time_name(times))]
     notes = " ".join([*view.notes, *view.key.notes])
     return figure.update_layout(
-        template="plotly_white",
         title={"text": _plain(view.title), "subtitle": {"text": _plain(notes)}},
         legend={"title": view.key.noun.capitalize(), "itemsizing": "constant"},
         height=600,

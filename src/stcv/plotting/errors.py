@@ -65,16 +65,15 @@ def error_views(means: pd.DataFrame, name: str, noun: str) -> list[View]:
     views = []
     for measure, values in means.items():
         low, high = _limits(values)
-        inner = MaxNLocator(7, steps=[1, 2, 5, 10], symmetric=low < 0).tick_values(
-            low, high
-        )[1:-1]
+        locator = MaxNLocator(7, steps=[1, 2, 5, 10], symmetric=low < 0)
+        inner = np.array(locator.tick_values(low, high))[1:-1]
         edges = [_number(edge, 6) for edge in inner]
         between = [f"{a} to {b}" for a, b in pairwise(edges)]
         names = pd.Index([f"under {edges[0]}", *between, f"{edges[-1]} or more"])
         colors = ramp(DIVERGING if measure == BIAS else DARK_IS_WORSE, len(names))
         codes = np.where(values.isna(), -1, inner.searchsorted(values, "right"))
         title = f"{measure[0].upper()}{measure[1:]} by {noun}"
-        notes = [f"Of {name}.", *[SIGN] * (measure == BIAS)]
+        notes = [f"Predicting {name}.", *[SIGN] * (measure == BIAS)]
         views.append(View(title, Key("", names, colors, "not tested"), codes, notes))
     return views
 

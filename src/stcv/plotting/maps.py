@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stcv.plotting.labels import add_legend, add_title, short
 from stcv.plotting.scene import SLICES, Scene, View
 from stcv.plotting.shapes import Shape, shapes
-from stcv.plotting.style import INK, map_axes
+from stcv.plotting.style import EXCLUDED, INK, map_axes
 
 MAX_NAMED = 100
 
@@ -42,7 +42,7 @@ def draw_sites(
     middle = (xy[:, 0].min() + xy[:, 0].max()) / 2 if in_degrees else None
     areas = shapes(scene.geometry.mask(scene.is_dot), middle, to_lonlat=False)
     if colors.ndim == 3:
-        _add_shapes(ax, areas, edgecolors="#BBBBBB", facecolors="none", linewidths=0.4)
+        _add_shapes(ax, areas, edgecolors=EXCLUDED, facecolors="none", linewidths=0.4)
         _add_pies(ax, xy, colors)
     else:
         _add_areas(ax, areas, colors)
@@ -50,9 +50,8 @@ def draw_sites(
         dots = order[~np.isin(order, [shape.position for shape in areas])]
         size = np.clip(18_000 / len(xy), 2, 36)
         rim = 0.3 if size > 10 else 0
-        ax.scatter(
-            *xy[dots].T, size, colors[dots], edgecolors=INK, linewidths=rim, zorder=3
-        )
+        x, y = xy[dots].T
+        ax.scatter(x, y, size, colors[dots], edgecolors=INK, linewidths=rim, zorder=3)
     if scene.outlines is not None:
         outlines = shapes(scene.outlines, middle, to_lonlat=False)
         width = 0.6 if len(outlines) < 200 else 0.25
@@ -82,7 +81,8 @@ def _add_pies(ax: Axes, xy: NDArray[Any], colors: NDArray[Any]) -> None:
     stop = np.roll(start, -1)
     stop[stop == 0] = SLICES
     size = np.clip(14_000 / len(xy), 10, 140)
-    wedges = ax.scatter(*xy[site].T, size, colors[site, start], linewidths=0, zorder=3)
+    x, y = xy[site].T
+    wedges = ax.scatter(x, y, size, colors[site, start], linewidths=0, zorder=3)
     wedges.set_paths(list(map(_wedge, start.tolist(), stop.tolist())))
 
 
@@ -90,7 +90,7 @@ def _add_pies(ax: Axes, xy: NDArray[Any], colors: NDArray[Any]) -> None:
 def _wedge(start: int, stop: int) -> Path:
     """Return a marker for some slices, which run clockwise from the top."""
     unit = Path.wedge(90 - 360 * stop / SLICES, 90 - 360 * start / SLICES)
-    return Path(unit.vertices / 2, unit.codes)
+    return Path(np.divide(unit.vertices, 2), unit.codes)
 
 
 def _add_names(ax: Axes, xy: NDArray[Any], view: View) -> None:

@@ -90,7 +90,7 @@ function (data) {
     });
     raise();
     details.replaceChildren();
-    element("div", details, view.notes, "color:#444;margin:4px 0");
+    element("div", details, view.notes, "color:#444;margin:4px 0;white-space:pre-line");
     if (view.legend.length) element("strong", details, view.heading);
     const brief = view.legend.length > 8 && view.legend.every(([name]) => name.length < 13);
     const list = element("div", details, "", brief ? "columns:2" : "");

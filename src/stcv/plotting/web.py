@@ -3,7 +3,7 @@
 import json
 from importlib.resources import files
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
@@ -14,7 +14,10 @@ from stcv.plotting.scene import Scene, View
 from stcv.plotting.shapes import shapes
 from stcv.plotting.style import unwrap
 
-folium = require("folium", "maps")
+if TYPE_CHECKING:
+    import folium
+else:
+    folium = require("folium", "maps")
 
 MAX_TEXT = 60
 
@@ -35,15 +38,16 @@ class _SiteLayer(folium.map.Layer):
         self._name = "StcvLayer"
         self.data = data
 
-    def render(self, **kwargs: Any) -> None:
+    def render(self, **kwargs: Any) -> Any:
         draw = files("stcv.plotting").joinpath("web.js").read_text(encoding="utf-8")
         # No "<" may appear, since "</script>" in a user's text would end the script.
         data = json.dumps(self.data, separators=(",", ":")).replace("<", "\\u003c")
         code = f"var {self.get_name()} = (\n{draw})({data});"
-        self.get_root().script.add_child(_Script(code), name=self.get_name())
+        page: Any = self.get_root()
+        page.script.add_child(_Script(code), name=self.get_name())
         super().render(**kwargs)
 
-    def _get_self_bounds(self) -> list[list[float]]:
+    def _get_self_bounds(self) -> Any:
         return self.data["bounds"]
 
 
@@ -131,7 +135,7 @@ def _describe(view: View, scene: Scene) -> dict[str, Any]:
     words = letters.view(f"S{letters.shape[-1]}").astype(str)
     return {
         "title": view.title,
-        "notes": " ".join([*view.notes, *view.key.notes, *scene.notes]),
+        "notes": "\n".join([*view.notes, *view.key.notes, *scene.notes]),
         "heading": view.key.noun.capitalize(),
         "onTop": None if view.key.on_top is None else view.key.colors[view.key.on_top],
         "legend": view.key.legend(view.codes),

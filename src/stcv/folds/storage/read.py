@@ -131,7 +131,7 @@ def _values(frame: pd.DataFrame, field: str, repeat: int) -> np.ndarray:
     column = _column(frame, column_name(field, repeat))
     if field == "time":
         return column.astype("string").to_numpy(dtype=object, na_value="")
-    numbers = np.nan_to_num(read_numbers(frame, column.name, "saved"), nan=-1)
+    numbers = np.nan_to_num(read_numbers(frame, column.name, "column"), nan=-1)
     return numbers if field == "radius" else numbers.clip(-1, 2**31 - 1).astype(np.intp)
 
 

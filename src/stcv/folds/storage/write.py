@@ -56,10 +56,11 @@ def to_frame(folds: "Folds", overwrite: bool = False) -> gpd.GeoDataFrame:
     header += f" check={column_checksum(header, stored.values())}"
 
     columns = _groups(folds)
-    columns |= {name: rows.series(v, name) for name, v in stored.items() if "fold" in name}
-    columns["design"] = np.broadcast_to(np.array(header, dtype=object), len(rows.frame))
-    for name in [name for name in stored if name not in columns]:
-        columns[name] = rows.spread(stored[name], None if name == "cv_time" else -1)
+    labels = [column_name("fold", repeat) for repeat in range(len(designs))]
+    columns |= {name: rows.series(stored.pop(name), name) for name in labels}
+    columns["design"] = np.full(len(rows.frame), np.array(header, dtype=object))
+    for name, values in stored.items():
+        columns[name] = rows.spread(values, None if values.dtype == object else -1)
     columns["cv_row"] = rows.spread(np.arange(len(rows), dtype=np.int32))
     return _with_columns(rows, columns, overwrite)
 
@@ -79,7 +80,7 @@ def _settings(design: Design, rows: Rows) -> dict[str, Any]:
     if design.buffer is not None or design.radius is not None:
         fields += ["site"] * (rows.site is not None)
         crs = rows.sites.space.crs
-        if crs is not None and (code := crs.to_authority()):
+        if crs is not None and (code := crs.to_authority(min_confidence=100)):
             settings["crs"] = ":".join(code)
     return {**settings, "columns": ",".join(fields)}
 
@@ -101,7 +102,7 @@ def _groups(folds: "Folds") -> dict[str, Any]:
     columns = {}
     for name, numbers in made.items():
         if (labels := folds.recipe.options.get(f"{name}s")) is not None:
-            ids = labels.ids.to_numpy()
+            ids = labels.ids.infer_objects().to_numpy()
             # No file format holds periods, intervals or tuples.
             ids = ids if ids.dtype.kind in "biufM" else [str(label) for label in ids]
             ids = pd.Series(ids) if rows.used is None else pd.Series(ids).convert_dtypes()
