@@ -4,7 +4,7 @@ The forms are gstat's. Each takes an array of ``y >= 0`` and is 1 at 0.
 """
 
 import numpy as np
-from scipy.special import gammaln, kve
+from scipy.special import gammaln, k1, kve
 
 from stcv.frame.types import Floats
 
@@ -28,7 +28,7 @@ def spherical(y: Floats) -> Floats:
 def matern(y: Floats, nu: float) -> Floats:
     """Return ``2**(1 - nu) / Gamma(nu) * y**nu * K_nu(y)``, for ``nu > 0``.
 
-    The closed forms for ``nu`` of 0.5, 1.5 and 2.5 are many times faster.
+    The forms for ``nu`` of 0.5, 1, 1.5 and 2.5 are many times faster.
     """
     if nu == 0.5:
         return exponential(y)
@@ -36,7 +36,9 @@ def matern(y: Floats, nu: float) -> Floats:
         return (1 + y) * np.exp(-y)
     if nu == 2.5:
         return (1 + y * (1 + y / 3)) * np.exp(-y)
-    # In logarithms, as y**nu and K_nu(y) overflow in opposite directions.
     y = np.clip(y, np.finfo(float).tiny, 1e6)
+    if nu == 1:
+        return y * k1(y)
+    # In logarithms, as y**nu and K_nu(y) overflow in opposite directions.
     log = (1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(y) - y + np.log(kve(nu, y))
     return np.exp(np.minimum(log, 0.0))

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from stcv.diagnostics.observations import centred
-from stcv.frame import Floats, Ints
+from stcv.frame import Floats, Ints, Mask
 
 FEWEST_POSITIONS = 8
 SAMPLE = 2400
@@ -33,6 +33,13 @@ class Field(NamedTuple):
         group = np.unique(self.group[rows], return_inverse=True)[1]
         return self._replace(
             position=self.position[rows], group=group, values=self.values[rows]
+        )
+
+    def varied_groups(self) -> Mask:
+        """Tell for each group whether its values differ by more than rounding error."""
+        errors = centred(self.values, self.group)
+        return np.bincount(self.group, errors**2) > 1e-24 * np.bincount(
+            self.group, self.values**2
         )
 
     def variogram(self, longest: float) -> pd.DataFrame:
@@ -66,17 +73,12 @@ def group_values(
     return fields
 
 
-def some_groups(field: Field, size: int, rng: np.random.Generator) -> Field | None:
+def some_groups(field: Field, size: int, rng: np.random.Generator) -> Field:
     """Keep enough varying groups to fill the sample with `size` of each; centre them."""
     sizes = np.bincount(field.group)
-    errors = centred(field.values, field.group)
-    energy, total = (np.bincount(field.group, v * v) for v in (errors, field.values))
-    varied = energy > 1e-24 * total
-    if not varied.any():
-        return None
     # Drawn without replacement, with chances in proportion to size.
     order = np.argsort(rng.exponential(size=len(sizes)) / np.maximum(sizes, 1))
-    order = order[varied[order]]
+    order = order[field.varied_groups()[order]]
     filled = np.minimum(sizes[order], size).cumsum()
     chosen = order[: filled.searchsorted(SAMPLE) + 1]
     field = field.take(np.flatnonzero(np.isin(field.group, chosen)))

@@ -38,6 +38,7 @@ SHAPES: dict[Correlation, tuple[float, float]] = {
     exponential: (2, 12),
     two_scales: (0.5, 1),
     spherical: (1, 1),
+    partial(matern, nu=1): (0.5, 1),
     partial(matern, nu=1.5): (0.5, 1),
     partial(matern, nu=2.5): (0.5, 1),
     gaussian: (1, 2),
@@ -68,16 +69,20 @@ def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
     ]
     if not fields:
         return Reach("too few")
-    # Many thinned groups measure a long range best, and a few whole ones a short range.
+    fields = [field for field in fields if field.varied_groups().any()]
+    if not fields:
+        return Reach("constant")
+    # Many thinned groups show a long range best, and a few whole ones a short range.
     for size in (SMALL_GROUP, SAMPLE):
-        drawn = [some for field in fields if (some := some_groups(field, size, rng))]
-        if not drawn:
-            return Reach("constant")
+        drawn = [some_groups(field, size, rng) for field in fields]
         samples = [thin(field, size, rng) for field in drawn]
         chances = [_chance_if_independent(sample) for sample in samples]
         best = int(np.argmin(chances))
         if chances[best] * len(chances) <= SIGNIFICANCE:
-            return _estimate(samples[best], _copies(drawn[best]))
+            # Of groups that repeat each other, fewer and fuller ones say more.
+            size = min(int(size * _copies(drawn[best])), SAMPLE)
+            field = some_groups(fields[best], size, rng)
+            return _estimate(thin(field, size, rng), _copies(field))
     return Reach("independent", samples[best])
 
 

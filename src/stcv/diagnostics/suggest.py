@@ -163,7 +163,7 @@ def _finding(axis: str, reach: Reach, measure: Space | Times) -> str:
         if number < FEW_POSITIONS:
             return (
                 f"The values show no dependence in {axis}, but with only {number} "
-                f"{'sites' if axis == 'space' else 'times'} even a strong one can be missed."
+                f"{'sites' if axis == 'space' else 'times'} a strong one could be missed."
             )
     if reach.kind != "range":
         return FINDINGS[axis, reach.kind]
