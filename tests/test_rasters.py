@@ -72,6 +72,10 @@ FORMS = {
     "reordered": lambda raster, path: raster.isel(band=[2, 0, 1]),
     "some bands": lambda raster, path: raster.sel(band=[2, 1]),
     "labelled": lambda raster, path: raster.assign_coords(band=list(NAMES)),
+    "dataset": lambda raster, path: raster.assign_coords(band=list(NAMES)).to_dataset(
+        "band"
+    ),
+    "lon and lat": lambda raster, path: raster.rename(x="lon", y="lat"),
     "transposed": lambda raster, path: raster.transpose("x", "band", "y"),
 }
 

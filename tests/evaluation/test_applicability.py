@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from stcv import AreaOfApplicability
+from stcv.evaluation.applicability import neighbours
 from tests.frames import points
 
 
@@ -57,7 +58,7 @@ def test_agrees_with_cast(case, real, reference, shared):
     close(mapped["dissimilarity"].mean(), values["mean_cell_di"])
 
 
-@pytest.mark.parametrize(("n_rows", "n_columns"), [(200, 6), (2400, 2)])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(200, 6), (3000, 2)])
 @pytest.mark.parametrize("cv", [None, KFold(2)])
 def test_agrees_with_brute_force_on_repeated_rows(n_rows, n_columns, cv):
     rng = np.random.default_rng(1)
@@ -75,6 +76,16 @@ def test_agrees_with_brute_force_on_repeated_rows(n_rows, n_columns, cv):
     radius = area.threshold_ * (1 - 1e-10)
     np.testing.assert_array_equal(area.density_, (own < radius).sum(axis=1))
     np.testing.assert_array_equal(area.density(new), (other < radius).sum(axis=1))
+
+
+def test_blocks_of_the_scan_fit_together(table, monkeypatch):
+    whole = AreaOfApplicability().fit(table)
+    density = whole.density_
+    monkeypatch.setattr(neighbours, "BLOCK", 128)
+    monkeypatch.setattr(neighbours, "BLOCK_WIDTH", 32)
+    tiled = AreaOfApplicability().fit(table)
+    pd.testing.assert_series_equal(tiled.dissimilarity_, whole.dissimilarity_)
+    pd.testing.assert_series_equal(tiled.density_, density)
 
 
 def test_the_sampled_normaliser_is_close_and_ignores_row_order():

@@ -65,6 +65,11 @@ def test_pairing_finds_what_separate_intervals_hide(data, folds):
     assert shrunk.difference_high - shrunk.difference_low < free.high - free.low
 
 
+def test_rounding_is_no_difference(data, folds):
+    models = {alpha: Ridge(alpha) for alpha in (1000, 1000 + 1e-8)}
+    assert not data.stcv.compare(models, y="y", features="a", folds=folds)["differs"].any()
+
+
 def test_equal_models_seldom_differ():
     def differ(data):
         models, features = dict.fromkeys("ab", LinearRegression()), {"a": "a", "b": "b"}

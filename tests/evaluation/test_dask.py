@@ -20,9 +20,9 @@ FEATURES = ["a", "b", "c"]
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        with Client(cluster, set_as_default=False) as client:
-            yield client
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster, Client(cluster, set_as_default=False) as client:
+        yield client
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def noting_model(folder, stop_at=None):
 
 
 def noting_name(folder):
-    """A name for `y`, which travels with the data and notes each process that it reaches."""
+    """A name for `y`, which travels with the data and notes each process it reaches."""
 
     def arrive():
         with Path(folder, "arrivals").open("a") as file:
@@ -105,9 +105,11 @@ def test_a_selector_inside_an_evaluation(client, data):
 
 
 def test_a_failed_fit_names_its_fold(client, data):
-    with joblib.parallel_config(backend="dask", client=client):
-        with pytest.raises(ValueError, match=r"Ridge failed on fold \d"):
-            run("evaluate", data.assign(a=np.nan), Ridge(), "y")
+    with (
+        joblib.parallel_config(backend="dask", client=client),
+        pytest.raises(ValueError, match=r"Ridge failed on fold \d"),
+    ):
+        run("evaluate", data.assign(a=np.nan), Ridge(), "y")
 
 
 def test_same_results_when_a_worker_stops_midway(client, data, tmp_path):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 SCORES = ["estimate", "low", "high", "baseline"]
 PAIRED = ["difference", "difference_low", "difference_high"]
+# Two ways to compute the same model differ by less than this share.
+ROUNDING = 1e-9
 
 
 class Comparison(Report, pd.DataFrame):
@@ -59,7 +61,8 @@ class Comparison(Report, pd.DataFrame):
         }
         index = _in_given_order(list(rows), ["folds", "model", "metric"])
         table = cls(list(rows.values()), index, SCORES + PAIRED)
-        table["differs"] = (table["difference_low"] > 0) | (table["difference_high"] < 0)
+        clear_of_zero = np.maximum(table["difference_low"], -table["difference_high"])
+        table["differs"] = clear_of_zero > ROUNDING * table["estimate"].abs()
         table.evaluations, table.reference = evaluations, reference
         return table
 

@@ -22,7 +22,7 @@ def plot_dissimilarity(
             ends.append(np.quantile(values, 0.98))
     ax.set(xlabel="Dissimilarity", ylabel="Share of rows", xlim=(0, max(ends) or 1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(frameon=False, loc="lower right")
+    ax.legend(loc="lower right", edgecolor="white", framealpha=1)
     return ax
 
 

@@ -23,6 +23,8 @@ def plot_raster(
     """Colour the cells between `corners` by `values`, or grey where they are `outside`."""
     x, y = corners
     ax, _ = map_axes(ax, np.array([[x.min(), y.min()], [x.max(), y.max()]]), crs)
+    width, height = np.ptp(x), np.ptp(y)
+    ax.locator_params(axis="x", nbins=int(np.clip(6 * width / height, 1, 6)))
     shown = np.where(outside, np.nan, values)
     mesh = ax.pcolormesh(x, y, shown, cmap=SEQUENTIAL, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=plain(name))

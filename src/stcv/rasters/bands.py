@@ -15,6 +15,8 @@ from stcv.frame import Floats, examples
 # About a million cells, in whole tiles of a GeoTIFF.
 CHUNK_ROWS, CHUNK_COLUMNS = 256, 4096
 MAX_CHUNK_CELLS = 4 * CHUNK_ROWS * CHUNK_COLUMNS
+NODATA = ("_FillValue", "missing_value", "nodata")
+SCALING = ("scale_factor", "add_offset")
 
 
 def is_raster(data: object) -> bool:
@@ -42,13 +44,9 @@ class Bands:
                 "DataArray or Dataset from rioxarray.open_rasterio()."
             )
         self._from_file = isinstance(raster, str | PathLike)
-        if self._from_file:
-            with warnings.catch_warnings():
-                # Each band's own scale and offset are applied below.
-                warnings.filterwarnings("ignore", "(Scales|Offsets) differ across bands")
-                raster = rioxarray.open_rasterio(raster, masked=True, cache=False)
-        if isinstance(raster, list):
-            raise ValueError("The file holds several grids. Open it, and pass one.")
+        raster = _open(raster) if self._from_file else raster
+        if {"lat", "lon"} <= set(raster.dims):
+            raster = raster.copy(deep=False).rio.set_spatial_dims("lon", "lat")
         try:
             self.y, self.x = raster.rio.y_dim, raster.rio.x_dim
         except rioxarray.exceptions.MissingSpatialDimensionError:
@@ -59,7 +57,7 @@ class Bands:
         self.raster, self.transform = raster, _transform(raster, self.y, self.x)
         self.crs = None if raster.rio.crs is None else CRS(raster.rio.crs.to_wkt())
         self.shape: tuple[int, int] = raster.sizes[self.y], raster.sizes[self.x]
-        arrays = list(getattr(raster, "data_vars", {None: raster}).values())
+        arrays = _arrays(raster)
         self.lazy = self._from_file or any(array.chunks for array in arrays)
         self._bands = [band for array in arrays for band in _split(array, self.y, self.x)]
 
@@ -87,7 +85,7 @@ class Bands:
         return [self._scaled(name, self._masked(found[name])) for name in names]
 
     def has_data(self) -> Any:
-        """Return a lazy boolean array of rows by columns: True where every band has data."""
+        """Return a lazy array of rows by columns: True where every band has data."""
         bands = [self._masked(b) for _, b in self._bands if {self.y, self.x} <= set(b.dims)]
         complete = self.flat(bands[0]).notnull()
         for band in bands[1:]:
@@ -123,7 +121,7 @@ class Bands:
     def _masked(self, band: Any) -> Any:
         """Cut `band` into chunks of bounded size, and put NaN for its nodata value."""
         attrs = band.attrs
-        nodata = attrs.get("_FillValue", attrs.get("missing_value", attrs.get("nodata")))
+        nodata = next((attrs[key] for key in NODATA if key in attrs), None)
         if band.ndim == 1 and band.name in band.dims:
             band = band.copy(data=band.to_numpy()).rename(None)
         if band.chunks is None or np.prod(band.data.chunksize) > MAX_CHUNK_CELLS:
@@ -144,6 +142,27 @@ class Bands:
                 "to use the stored values, delete those attributes."
             )
         return band.astype(float) * scale + offset
+
+
+def _open(path: Any) -> Any:
+    with warnings.catch_warnings():
+        # Each band's own scale and offset are applied when it is selected.
+        warnings.filterwarnings("ignore", "(Scales|Offsets) differ across bands")
+        raster = require("rioxarray", "raster").open_rasterio(
+            path, masked=True, cache=False
+        )
+    if isinstance(raster, list):
+        raise ValueError(f"{path} holds several grids. Open it, and pass one of them.")
+    return raster
+
+
+def _arrays(raster: Any) -> list[Any]:
+    """Return a DataArray, or the variables of a Dataset."""
+    if not hasattr(raster, "data_vars"):
+        return [raster]
+    # DataArray.to_dataset("band") leaves the bands' attributes on the Dataset.
+    shared = {key: raster.attrs[key] for key in raster.attrs.keys() & {*NODATA, *SCALING}}
+    return [array.assign_attrs(shared | array.attrs) for array in raster.values()]
 
 
 def _transform(raster: Any, y: Hashable, x: Hashable) -> Any:
@@ -187,7 +206,7 @@ def _split(array: Any, y: Hashable, x: Hashable) -> Iterator[tuple[Hashable, Any
     for position, label in enumerate(labels):
         own = label - 1 if numbered else position
         band = array.isel({dim: position}, drop=True)
-        for each, one in (("scales", "scale_factor"), ("offsets", "add_offset")):
+        for each, one in zip(("scales", "offsets"), SCALING, strict=True):
             if each in array.attrs:
                 band = band.assign_attrs({one: array.attrs[each][own]})
         if isinstance(label, str):

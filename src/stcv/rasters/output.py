@@ -10,12 +10,11 @@ import numpy as np
 from stcv.extras import require
 from stcv.frame import choose
 from stcv.rasters.bands import Bands
+from stcv.rasters.memory import compute, small_cache
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# By default GDAL keeps what it has read, up to a twentieth of the machine's memory.
-CACHE_BYTES = 2**28
 KEPT_TAGS = {"classes", "units"}
 MAX_PIXELS = 1500
 
@@ -44,10 +43,8 @@ def write(raster: Any, path: str | PathLike[str], *, dtype: str = "float32") -> 
     """
     dtype = choose(dtype, ["float32", "float64"], "dtype")
     bands, path = Bands(raster), Path(path)
-    if not path.parent.is_dir():
-        raise ValueError(
-            f"The folder of path={str(path)!r} does not exist. Create it first."
-        )
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"path={str(path)!r} must name a file in a folder that exists.")
     layers = [bands.flat(band).astype(dtype) for band in bands.select(bands.names)]
     stack = require("xarray", "raster").concat(
         layers, "band", coords="minimal", compat="override", combine_attrs="drop"
@@ -57,11 +54,7 @@ def write(raster: Any, path: str | PathLike[str], *, dtype: str = "float32") -> 
         "band_tags": [{k: b.attrs[k] for k in b.attrs.keys() & KEPT_TAGS} for b in layers],
     }
     stack = bands.georeferenced(stack).rio.write_nodata(np.nan, inplace=True)
-    rasterio = require("rasterio", "raster")
-    with (
-        TemporaryDirectory(dir=path.parent) as folder,
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
-    ):
+    with TemporaryDirectory(dir=path.parent) as folder, small_cache():
         draft = Path(folder, path.name)
         stack.rio.to_raster(
             draft,
@@ -104,7 +97,7 @@ def plot(raster: Any, band: str | None = None, *, ax: "Axes | None" = None) -> "
         names.append("inside")
     step = -(-max(bands.shape) // MAX_PIXELS)
     layers = [bands.flat(b).data[::step, ::step] for b in bands.select(names)]
-    values, *inside = require("dask", "raster").compute(*layers)
+    values, *inside = compute(layers)
     outside = inside[0] == 0 if inside else np.zeros(values.shape, dtype=bool)
     rows, columns = (np.minimum(np.arange(0, n + step, step), n) for n in bands.shape)
     corners = bands.place(*np.meshgrid(columns, rows))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from stcv.frame import Floats, Ints, Sites, Space, counted
 from stcv.rasters.bands import Bands
+from stcv.rasters.memory import compute
 
 SAMPLE_CELLS = 4000
 # Cells are first counted off evenly, and this many times too many are then thinned by area.
@@ -52,7 +53,7 @@ def extract(
     distinct, inverse = np.unique(cells[on_grid], return_inverse=True)
     rows, columns = np.divmod(distinct, grid.shape[1])
     values = np.full((len(frame), len(names)), np.nan)
-    values[on_grid] = np.column_stack(_compute(a.vindex[rows, columns] for a in arrays))[
+    values[on_grid] = np.column_stack(compute(a.vindex[rows, columns] for a in arrays))[
         inverse
     ]
     return pd.DataFrame(values, frame.index, list(names))
@@ -105,9 +106,10 @@ def _count_off(has_data: Any, size: int) -> tuple[Ints, Ints]:
     from dask import delayed
 
     # Counts for each row of each chunk make the choice independent of the chunks.
-    counts = has_data.map_blocks(
+    by_row = has_data.map_blocks(
         np.sum, axis=1, keepdims=True, chunks=(has_data.chunks[0], 1), dtype=np.int64
-    ).compute()
+    )
+    (counts,) = compute([by_row])
     if not (total := int(counts.sum())):
         raise ValueError(
             "The raster has no cell with data in every band. Check its nodata."
@@ -123,7 +125,7 @@ def _count_off(has_data: Any, size: int) -> tuple[Ints, Ints]:
         pd.DataFrame({"down": down, "across": across}).groupby(["down", "across"]).indices
     )
     chunks = has_data.to_delayed()
-    found = _compute(
+    found = compute(
         delayed(_nth_columns)(chunks[i, j], rows[own] - tops[i], ranks[own])
         for (i, j), own in groups.items()
     )
@@ -153,9 +155,3 @@ def _ground_area(xy: Floats, grid: Bands, space: Space) -> Floats:
     with np.errstate(invalid="ignore"):
         sides = [space.embed(xy + half) - space.embed(xy - half) for half in halves]
     return np.nan_to_num(np.linalg.norm(np.cross(*sides), axis=1))
-
-
-def _compute(lazy: Any) -> tuple[Any, ...]:
-    import dask
-
-    return dask.compute(*lazy)

@@ -119,6 +119,7 @@ class AreaOfApplicability(BaseEstimator):
     @property
     def density_(self) -> pd.Series:
         """The `density` of each training row among the training rows of its fold."""
+        check_is_fitted(self)
         counts = self._reference.count_within(self.threshold_ * self.normaliser_)
         return pd.Series(counts, self.dissimilarity_.index, name="density")
 
@@ -175,7 +176,7 @@ class AreaOfApplicability(BaseEstimator):
         return self
 
     def expected_error(self, X: Any) -> Any:
-        """Return the error to expect at each row or cell, after `calibrate`; NaN outside."""
+        """Return the error to expect at each row or cell; NaN outside. See `calibrate`."""
         self._check_calibrated()
         return self._assess(X, ["expected_error"])["expected_error"]
 
@@ -268,7 +269,12 @@ def _as_table(X: Any, names: Any) -> pd.DataFrame:
     """Return a DataFrame; the columns of an array are taken to be `names`, if any."""
     if isinstance(X, pd.DataFrame):
         return X
-    shape = () if is_raster(X) else np.shape(X)
+    if is_raster(X):
+        raise TypeError(
+            "X must be the training rows, not a raster. Read its values at them with "
+            "stcv.rasters.extract(raster, gdf)."
+        )
+    shape = np.shape(X)
     if len(shape) != 2 or (names is not None and shape[1] != len(names)):
         raise ValueError(
             f"X is a {type(X).__name__} of shape {shape}. Pass a DataFrame with a column "
@@ -285,7 +291,7 @@ def _threshold(dissimilarity: np.ndarray) -> float:
     low, high = np.quantile(dissimilarity, [0.25, 0.75])
     if not high:
         warnings.warn(
-            f"{counted(np.count_nonzero(dissimilarity == 0), 'row')} equal one of their own "
+            f"{counted(np.count_nonzero(dissimilarity == 0), 'row')} equal one of their "
             "training rows, so the threshold is 0 and only copies of training rows are "
             "inside. Pass folds that hold out whole sites as cv=.",
             stacklevel=3,

@@ -11,12 +11,15 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from stcv.evaluation.applicability.encoding import Encoding
-from stcv.evaluation.applicability.importance import model_features, model_input
+from stcv.evaluation.applicability.importance import (
+    model_features,
+    model_input,
+    spatial_model,
+)
 from stcv.evaluation.applicability.neighbours import Neighbours
 from stcv.evaluation.applicability.profile import Profile
 from stcv.evaluation.splitting import check_columns
 from stcv.frame import Floats, Mask, examples
-from stcv.models.base import SpatialRegressor
 from stcv.rasters.bands import Bands
 from stcv.rasters.cells import BATCH_CELLS, map_cells
 
@@ -40,11 +43,10 @@ class Assessor:
         return pd.concat([self._assess(X.iloc[s : s + BATCH_CELLS]) for s in starts])
 
     def on_raster(self, raster: Any) -> Any:
-        """Return a Dataset with a variable for each output; classes of text are numbered."""
+        """Return a Dataset with a variable for each output; text classes get numbers."""
         bands, names = Bands(raster), self._features()
-        model = getattr(self.model, "best_estimator_", self.model)
         place = None
-        if isinstance(model, SpatialRegressor):
+        if model := spatial_model(self.model):
             place = bands.x, bands.y, bands.crs
             time = [] if model.layout_.times is None else [model.layout_.time]
             names = list(dict.fromkeys([*names, *time, bands.x, bands.y]))
@@ -60,8 +62,8 @@ class Assessor:
         return names if self.model is None else [*dict.fromkeys(names + self._inputs())]
 
     def _inputs(self) -> list[Hashable]:
-        named = model_features(self.model, "model")
-        return [f.name for f in self.encoding.features] if named is None else named
+        names = [feature.name for feature in self.encoding.features]
+        return model_features(self.model, "model", names)
 
     def _named_classes(self) -> pd.Index | None:
         if self.model is None or not is_classifier(self.model):
@@ -107,7 +109,9 @@ class Assessor:
         # A raster's codes arrive as floats, but the model knows them in their own type.
         dtypes = {f.name: f.dtype for f in self.encoding.features if f.levels is not None}
         rows = model_input(self.model, X[usable].astype(dtypes), inputs)
-        predicted = np.reshape(self.model.predict(rows), np.count_nonzero(usable))
+        predicted = np.ravel(self.model.predict(rows))
+        if len(predicted) != len(rows):
+            raise ValueError("The model predicts several responses. Fit one for each.")
         return pd.Series(predicted, np.flatnonzero(usable)).reindex(range(len(X))).array
 
 

@@ -46,7 +46,7 @@ class Feature:
         ]
         if all(kinds) and kinds[0].isdisjoint(kinds[1]):
             raise ValueError(
-                f"The categories of {self.name!r} were {examples(self.levels)} in training, "
+                f"In training, {self.name!r} had the categories {examples(self.levels)}, "
                 f"but here they are {examples(labels)}. Use the same codes in both."
             )
         return self.levels.get_indexer(pd.Index(labels, dtype=object))[codes]
@@ -75,7 +75,7 @@ class Encoding:
             columns = feature.columns(feature.read(X))
             if not np.ptp(columns, axis=0).all():
                 raise ValueError(
-                    f"Feature {feature.name!r} is constant in all {counted(len(X), 'row')}, "
+                    f"Feature {feature.name!r} is constant in {counted(len(X), 'row')}, "
                     "so it has no scale. Leave it out, or give it a weight of 0."
                 )
             factors = weight / columns.std(axis=0, ddof=1)

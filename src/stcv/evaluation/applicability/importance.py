@@ -19,40 +19,43 @@ def is_model(weights: Any) -> bool:
     return not isinstance(weights, Mapping | pd.Series) and hasattr(weights, "predict")
 
 
-def model_features(model: Any, name: str) -> list[Hashable] | None:
-    """Return the columns that a model was fitted on; None if they had no names."""
+def model_features(model: Any, argument: str, columns: list[Hashable]) -> list[Hashable]:
+    """Return the columns that a model was fitted on: `columns`, if they had no names."""
     try:
         check_is_fitted(model)
     except (NotFittedError, TypeError):
         raise ValueError(
-            f"{name}={model!r} is not a fitted model. Fit it on all the rows first."
+            f"{argument}={model!r} is not a fitted model. Fit it on all the rows first."
         ) from None
-    model = getattr(model, "best_estimator_", model)
-    if isinstance(model, SpatialRegressor):
-        return column_names(getattr(model, "covariates", None))
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else list(names)
+    if spatial := spatial_model(model):
+        return column_names(getattr(spatial, "covariates", None))
+    names = list(getattr(model, "feature_names_in_", columns))
+    if getattr(model, "n_features_in_", len(names)) != len(names):
+        raise ValueError(
+            f"The model was fitted on {model.n_features_in_} unnamed features, but those "
+            f"here are {examples(names, 12)}. Fit it on a DataFrame."
+        )
+    return names
+
+
+def spatial_model(model: Any) -> SpatialRegressor | None:
+    """Return the one of `stcv.models` that `model` is, or that its search chose."""
+    best = getattr(model, "best_estimator_", model)
+    return best if isinstance(best, SpatialRegressor) else None
 
 
 def weighted_features(weights: Any, X: pd.DataFrame) -> list[Hashable]:
     """Return the columns that `weights` is about; by default all but the geometry."""
-    names = None
+    names = [name for name, dtype in X.dtypes.items() if dtype != "geometry"]
     if isinstance(weights, Mapping | pd.Series):
         names = list(weights.keys())
     elif is_model(weights):
-        names = model_features(weights, "weights")
+        names = model_features(weights, "weights", names)
     elif weights is not None:
         raise TypeError(
             f"weights= is a {type(weights).__name__}. Pass a fitted model, or a dict "
             "from feature names to numbers."
         )
-    if names is None:
-        names = [name for name, dtype in X.dtypes.items() if dtype != "geometry"]
-        if getattr(weights, "n_features_in_", len(names)) != len(names):
-            raise ValueError(
-                f"The model was fitted on {weights.n_features_in_} unnamed features, but X "
-                f"has {len(names)}. Pass the same columns, in the same order."
-            )
     if not names:
         raise ValueError("There are no features to measure. Name some in weights=.")
     return names
@@ -76,7 +79,7 @@ def read_weights(weights: Any, X: pd.DataFrame, names: list[Hashable]) -> pd.Ser
 
 def model_input(model: Any, X: pd.DataFrame, names: list[Hashable]) -> Any:
     """Return `X` in the form that `model` was fitted on."""
-    if isinstance(getattr(model, "best_estimator_", model), SpatialRegressor):
+    if spatial_model(model):
         return X
     return X[names] if hasattr(model, "feature_names_in_") else X[names].to_numpy()
 
@@ -84,7 +87,7 @@ def model_input(model: Any, X: pd.DataFrame, names: list[Hashable]) -> Any:
 def _importances(model: Any, X: pd.DataFrame, names: list[Hashable]) -> Floats:
     if hasattr(model, "feature_importances_"):
         return np.asarray(model.feature_importances_, dtype=float)
-    if hasattr(model, "coef_") and not isinstance(model, SpatialRegressor):
+    if hasattr(model, "coef_") and not spatial_model(model):
         # Per standard deviation, or a feature's weight would depend on its unit.
         slopes = np.abs(np.atleast_2d(model.coef_)).mean(axis=0)
         return slopes * X[names].astype(float).std().to_numpy()

@@ -8,9 +8,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from stcv.frame import Floats, Ints
+from stcv.threads import single_threaded
 
 # A block of this many distances stays in the processor's cache.
-BLOCK = 2**18
+BLOCK, BLOCK_WIDTH = 2**18, 2**12
 # Building a tree costs about as much as scanning for this many points.
 QUERIES_FOR_A_TREE = 1000
 EXACT_MEAN_ROWS = 6000
@@ -27,57 +28,67 @@ class Neighbours:
         """Return each query's distance to the nearest point."""
         if len(queries) >= QUERIES_FOR_A_TREE and self._tree is not None:
             return self._tree.query(queries)[0]
-        found = np.empty(len(queries), dtype=np.intp)
-        for rows, block in self._scan(queries):
-            found[rows] = block.argmin(axis=1)
-        # The scan is fast but cancels digits, so the winners are measured again.
-        return np.linalg.norm(queries - self.points[found], axis=1)
+        return self._scan_nearest(queries)
 
     def nearest_other(self) -> Floats:
         """Return each point's distance to the nearest row but one of its own."""
-        if self._tree is not None:
-            distances = self._tree.query(self.points, [2])[0][:, 0]
+        if self._tree is None:
+            distances = self._scan_nearest(self.points, skip_own=True)
         else:
-            found = np.arange(len(self.points))
-            for rows, block in self._scan(self.points):
-                block[np.arange(len(block)), found[rows]] = np.inf
-                found[rows] = block.argmin(axis=1)
-            distances = np.linalg.norm(self.points - self.points[found], axis=1)
+            distances = self._tree.query(self.points, [2])[0][:, 0]
         return np.where(self.counts > 1, 0, distances)
 
+    @single_threaded()
     def count_within(self, queries: Floats, radius: float) -> Floats:
         """Count the rows that are nearer than `radius` to each query."""
         lengths = np.einsum("ij,ij->i", queries, queries)
         # The margin keeps out a row at exactly the radius, whatever the rounding.
         limits = radius**2 - lengths - 1e-13 * (lengths + radius**2)
         counts, weights = np.zeros(len(queries)), self.counts.astype(float)
-        for rows, block in self._scan(queries):
-            counts[rows] = np.less(block, limits[rows, None], out=block) @ weights
+        for rows, columns, block in self._scan(queries):
+            counts[rows] += np.less(block, limits[rows, None], out=block) @ weights[columns]
         return counts
 
-    def _scan(self, queries: Floats) -> Iterator[tuple[slice, Floats]]:
+    @single_threaded()
+    def _scan_nearest(self, queries: Floats, skip_own: bool = False) -> Floats:
+        least, found = np.full(len(queries), np.inf), np.zeros(len(queries), dtype=np.intp)
+        for rows, columns, block in self._scan(queries):
+            if skip_own and rows.start >= columns.start:
+                np.fill_diagonal(block[:, rows.start - columns.start :], np.inf)
+            winners = block.argmin(axis=1)
+            values = block[np.arange(len(block)), winners]
+            np.copyto(found[rows], winners + columns.start, where=values < least[rows])
+            np.minimum(least[rows], values, out=least[rows])
+        # The scan is fast but cancels digits, so the winners are measured again.
+        return np.linalg.norm(queries - self.points[found], axis=1)
+
+    def _scan(self, queries: Floats) -> Iterator[tuple[slice, slice, Floats]]:
         """Yield blocks of squared distances, each less its query's squared length."""
-        lengths = np.einsum("ij,ij->i", self.points, self.points)
-        right = np.vstack([-2 * self.points.T, lengths])
         left = np.column_stack([queries, np.ones(len(queries))])
-        step = max(BLOCK // len(self.points), 8)
-        for start in range(0, len(queries), step):
-            rows = slice(start, start + step)
-            yield rows, left[rows] @ right
+        height = BLOCK // min(len(self.points), BLOCK_WIDTH)
+        for first in range(0, len(self.points), BLOCK_WIDTH):
+            columns = slice(first, first + BLOCK_WIDTH)
+            points = self.points[columns]
+            right = np.vstack([-2 * points.T, np.einsum("ij,ij->i", points, points)])
+            for start in range(0, len(queries), height):
+                rows = slice(start, start + height)
+                yield rows, columns, left[rows] @ right
 
     @cached_property
+    @single_threaded()
     def _tree(self) -> KDTree | None:
         """A tree, if there are enough points for the dimensions that they really span."""
         sample = self.points[:: len(self.points) // 1000 + 1]
         variances = np.linalg.svd(sample - sample.mean(axis=0), compute_uv=False) ** 2
         spanned = 1 + np.count_nonzero(variances.cumsum() < 0.95 * variances.sum())
-        if np.log2(len(self.points) / 300) < 0.6 * spanned:
+        if np.log2(len(self.points) / 300) < 0.9 * spanned:
             return None
         return KDTree(self.points, leafsize=32, balanced_tree=False)
 
 
+@single_threaded()
 def mean_distance(points: Floats) -> float:
-    """Return the mean distance between two rows; from a sample of pairs if they are many."""
+    """Return the mean distance between two rows; for many rows, from a sample."""
     if len(points) <= EXACT_MEAN_ROWS:
         return float(pdist(points).mean())
     rng = np.random.default_rng(0)

@@ -87,7 +87,7 @@ class Profile:
 def held_out_errors(
     errors: Any, metric: str | None, index: pd.Index, splits: Any
 ) -> tuple[str, Floats]:
-    """Read the arguments of `calibrate`, for training rows with this `index` and `splits`."""
+    """Read the arguments of `calibrate`, for rows with this `index` and `splits`."""
     metrics = list(POWERS)
     if isinstance(errors, Evaluation):
         _check_same_folds(FirstRepeat(errors.folds), splits)
@@ -96,6 +96,11 @@ def held_out_errors(
         metrics = ["rmse", "mae"] if held.classes is None else ["error_rate"]
         errors = np.full(len(errors.index), np.nan)
         errors[held.rows] = misses if held.classes is None else misses != 0
+    elif np.ndim(errors) != 1:
+        raise TypeError(
+            f"errors= is a {type(errors).__name__}. Pass the result of gdf.stcv.evaluate, "
+            "or a held-out residual for each training row."
+        )
     metric = choose(metric or metrics[0], metrics, "metric")
     return metric, read_numbers(pd.DataFrame(index=index), errors, "errors")
 

@@ -31,9 +31,7 @@ def read_fits(selector: Any, X: Any, y: Any, groups: Any, sample_weight: Any) ->
         y = np.asarray(y)
         y = y[:, 0] if y.shape[1:] == (1,) else y
     elif y.name in table.columns and y.equals(table[y.name]):
-        raise ValueError(
-            f"y={y.name!r} is a column of X, which gives it away. Drop it there."
-        )
+        raise ValueError(f"y={y.name!r} is in X, which gives it away. Drop it there.")
     if not (sample_weight is None or isinstance(sample_weight, pd.Series)):
         sample_weight = np.asarray(sample_weight)
     response = read_response(table, y, sample_weight, is_classifier(model))

@@ -11,6 +11,7 @@ from stcv.evaluation.learner import Learner
 from stcv.evaluation.problem import Response
 from stcv.evaluation.splitting import Split
 from stcv.frame import Floats
+from stcv.threads import single_threaded
 
 # Nearer to collinear than this, the answer depends on the solver, so the model is refitted.
 MIN_SINGULAR_RATIO = 1e-5
@@ -22,6 +23,7 @@ class LinearShortcut:
     Least squares on some columns of the triangle equals least squares on the rows.
     """
 
+    @single_threaded()
     def __init__(
         self, X: Floats, response: Response, splits: list[Split], model: Any, scaled: bool
     ) -> None:

@@ -23,7 +23,7 @@ class Trials:
 
     def __init__(self, fits: Fits, scoring: Any, pooled: bool, n_jobs: int | None) -> None:
         self.fits, self.pooled, self.n_jobs = fits, pooled, n_jobs
-        self.held = self.pool([{}])
+        self.held = self._held_out([{}])
         classify = fits.learner.response.classes is not None
         scoring = ("accuracy" if classify else "rmse") if scoring is None else scoring
         single = isinstance(scoring, str) or (
@@ -65,11 +65,11 @@ class Trials:
             n_jobs=self.n_jobs,
         )
         return {
-            subset: self._score(self.pool(results[i * n_folds : (i + 1) * n_folds]))
+            subset: self._score(self._held_out(results[i * n_folds : (i + 1) * n_folds]))
             for i, subset in enumerate(subsets)
         }
 
-    def pool(self, outputs: list[Outputs]) -> HeldOut:
+    def _held_out(self, outputs: list[Outputs]) -> HeldOut:
         tests = tuple(test for _, test in self.fits.splits)
         return pool(
             self.fits.learner.response, tuple(range(len(tests))), tests, tuple(outputs)
