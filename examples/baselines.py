@@ -1,4 +1,4 @@
-"""Does a random forest beat the classical models, at new places and for the next day?"""
+"""Race a random forest against the classical models, at new places and a day ahead."""
 
 from sklearn.ensemble import RandomForestRegressor
 

@@ -1,5 +1,8 @@
 """Covariance functions of distance and time lag."""
 
+# Overrides keep the docstrings of `Covariance`.
+# ruff: noqa: D102
+
 from abc import ABC, abstractmethod
 from copy import deepcopy
 from functools import lru_cache
@@ -74,17 +77,17 @@ class Isotropic(Covariance):
     def correlation(self, y: Floats) -> Floats:
         """Return the correlation at `y` ranges."""
 
-    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+    def at(self, h: Floats, u: Any) -> Floats:
         if self.anisotropy:
             h = np.sqrt(h**2 + (self.anisotropy * u) ** 2)
         return self.sill * self.correlation(h / self.range)
 
     @property
-    def uses_time(self) -> bool:  # noqa: D102
+    def uses_time(self) -> bool:
         return self.anisotropy is not None
 
     @property
-    def speed(self) -> float:  # noqa: D102
+    def speed(self) -> float:
         return self.anisotropy or 0.0
 
 
@@ -124,7 +127,7 @@ class Matern(Isotropic):
         super().__init__(range, sill=sill, anisotropy=anisotropy)
         self.nu = nu
 
-    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+    def correlation(self, y: Floats) -> Floats:
         if self.nu in (0.5, 1.5, 2.5):
             return correlations.matern(y, self.nu)
         curve = _matern_curve(self.nu)
@@ -134,21 +137,21 @@ class Matern(Isotropic):
 class Exponential(Isotropic):
     """The covariance ``sill * exp(-h / range)``. Parameters are those of `Matern`."""
 
-    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+    def correlation(self, y: Floats) -> Floats:
         return correlations.exponential(y)
 
 
 class Gaussian(Isotropic):
     """The covariance ``sill * exp(-(h / range)**2)``. Parameters are those of `Matern`."""
 
-    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+    def correlation(self, y: Floats) -> Floats:
         return correlations.gaussian(y)
 
 
 class Spherical(Isotropic):
     """The covariance that reaches 0 at `range`. Parameters are those of `Matern`."""
 
-    def correlation(self, y: Floats) -> Floats:  # noqa: D102
+    def correlation(self, y: Floats) -> Floats:
         return correlations.spherical(y)
 
 
@@ -186,7 +189,7 @@ class Separable(Covariance):
         self.space_nugget = space_nugget
         self.time_nugget = time_nugget
 
-    def kinds(self) -> dict[str, str]:  # noqa: D102
+    def kinds(self) -> dict[str, str]:
         kinds = {"sill": "variance"}
         for name, kind in [("space", "distance"), ("time", "duration")]:
             factor = getattr(self, name)
@@ -200,12 +203,12 @@ class Separable(Covariance):
                 kinds[f"{name}__nu"] = "shape"
         return kinds
 
-    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+    def at(self, h: Floats, u: Any) -> Floats:
         in_space = _factor(self.space, self.space_nugget, h)
         return self.sill * in_space * _factor(self.time, self.time_nugget, u)
 
     @property
-    def speed(self) -> float:  # noqa: D102
+    def speed(self) -> float:
         return self.space.range / self.time.range
 
 
@@ -261,13 +264,13 @@ class Gneiting(Covariance):
         self.gamma = gamma
         self.beta = beta
 
-    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+    def at(self, h: Floats, u: Any) -> Floats:
         psi = 1 + (u / self.time_range) ** (2 * self.alpha)
         decay = (h / self.range) ** (2 * self.gamma) / psi ** (self.beta * self.gamma)
         return self.sill / psi * np.exp(-decay)
 
     @property
-    def speed(self) -> float:  # noqa: D102
+    def speed(self) -> float:
         return self.range / self.time_range
 
 
@@ -278,14 +281,14 @@ class Sum(Covariance):
         self.first = first
         self.second = second
 
-    def kinds(self) -> dict[str, str]:  # noqa: D102
+    def kinds(self) -> dict[str, str]:
         return {
             f"{term}__{name}": kind
             for term in ("first", "second")
             for name, kind in getattr(self, term).kinds().items()
         }
 
-    def at(self, h: Floats, u: Any) -> Floats:  # noqa: D102
+    def at(self, h: Floats, u: Any) -> Floats:
         return self.first.at(h, u) + self.second.at(h, u)
 
     @property
@@ -294,11 +297,11 @@ class Sum(Covariance):
         return self.first.sill + self.second.sill
 
     @property
-    def uses_time(self) -> bool:  # noqa: D102
+    def uses_time(self) -> bool:
         return self.first.uses_time or self.second.uses_time
 
     @property
-    def speed(self) -> float:  # noqa: D102
+    def speed(self) -> float:
         return max(self.first.speed, self.second.speed)
 
 

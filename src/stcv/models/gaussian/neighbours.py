@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from stcv.frame import Floats, Ints
+from stcv.models.numerics import batches
 
 
 def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
@@ -25,19 +26,28 @@ def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
         # At least two thirds of this tree precede any row asked, so few need asking twice.
         size = min(rows[done] * 3 // 2 + 1, len(points))
         tree, end = KDTree(points[:size]), int(rows.searchsorted(size))
-        todo, asked = np.arange(done, end), k + 1
-        while len(todo):
-            asked = min(2 * asked, size)
-            near = tree.query(points[rows[todo]], asked)[1]
-            earlier = near < rows[todo, None]
-            rank = earlier.cumsum(axis=1)
-            enough = rank[:, -1] >= k
-            found[todo[enough]] = near[earlier & (rank <= k) & enough[:, None]].reshape(
-                -1, k
-            )
-            todo = todo[~enough]
+        for run in batches(end - done, k):
+            found[done:end][run] = _earlier(tree, rows[done:end][run], k)
         done = end
     return np.vstack([found.T, rows])
+
+
+def _earlier(tree: KDTree, rows: Ints, k: int) -> Ints:
+    """Ask for more and more neighbours, until each row has `k` that precede it."""
+    found, todo, asked = (
+        np.empty((len(rows), k), dtype=np.intp),
+        np.arange(len(rows)),
+        k + 1,
+    )
+    while len(todo):
+        asked = min(2 * asked, tree.n)
+        near = tree.query(tree.data[rows[todo]], asked)[1]
+        earlier = near < rows[todo, None]
+        rank = earlier.cumsum(axis=1)
+        enough = rank[:, -1] >= k
+        found[todo[enough]] = near[earlier & (rank <= k) & enough[:, None]].reshape(-1, k)
+        todo = todo[~enough]
+    return found
 
 
 def lags_within(where: Floats, groups: Ints, timed: bool) -> Iterator[tuple[Floats, Any]]:

@@ -77,7 +77,7 @@ class Nearest:
 
     def __init__(self, process: Process, points: Points, k: int) -> None:
         self.process, self.points, self.k = process, points, min(k, len(points))
-        self.tree = KDTree(at_speed(points.where, process.covariance.speed))
+        self.tree = KDTree(at_speed(points.where, process.covariance.speed), leafsize=16)
         # A constant trend cancels, since each neighbourhood has a level of its own.
         self.coef: Floats = np.zeros(1)
         self.coef_covariance: Floats = np.zeros((1, 1))
@@ -94,9 +94,7 @@ class Nearest:
         found = np.empty((len(self.columns) + 1, len(where)))
         for run in progress(batches(len(where), self.k**2, 4 * BATCH), "Kriging"):
             rows = order[run]
-            near = self.tree.query(targets[rows], range(1, self.k + 1), workers=-1)[
-                1
-            ].T.copy()
+            near = self.tree.query(targets[rows], range(1, self.k + 1))[1].T.copy()
             found[:, rows] = self._krige_from(near, where[rows])
         return found
 

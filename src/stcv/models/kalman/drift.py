@@ -29,7 +29,7 @@ class DriftSearch:
         drift = np.full(3, -3 - log_step) if drift is None else np.log(drift + 1e-300)
         # The vector holds the process, then the log of its scale, then of the three drifts.
         self.vector = np.r_[search.start, -1, drift.clip(limits[0] + 12, limits[1] - 2)]
-        self.bounds = np.vstack([search.bounds, [-25, 10], *[limits] * 3])
+        self.bounds = np.vstack([search.bounds, [-12, 10], *[limits] * 3])
 
     @property
     def drift(self) -> Floats:

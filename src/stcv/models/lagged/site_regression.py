@@ -58,7 +58,7 @@ class SiteRegression(SpatialRegressor):
         A row for each site and a column for each term. A term that does not vary at a
         site, or that the others fix, has 0 and NaN.
     sites_ : GeoDataFrame
-        For each site, its geometry, its number of pairs ``n``, and ``sigma``.
+        For each site, one of its geometries, its number of pairs ``n``, and ``sigma``.
 
     Examples
     --------
@@ -88,10 +88,10 @@ class SiteRegression(SpatialRegressor):
     def fit(self, X: gpd.GeoDataFrame, y: Any) -> Self:
         """Fit to `y`, which is a value for each row of `X` or the name of a column."""
         check_frame(X, "X")
-        times, (codes, ids, sites) = read_times(X, self.time), self._read_sites(X)
-        self.layout_ = Layout(
-            sites.space, times, times.name if self.time is None else self.time
-        )
+        times, (codes, places) = read_times(X, self.time), self._read_sites(X)
+        sites, ids = Sites(places, name="the sites of X"), places.index
+        time = times.name if self.time is None else self.time
+        self.layout_ = Layout(sites.space, times, time)
         self.layout_.duration(self.lag, "lag")
         panel = Panel(codes, times.codes, (len(times), len(ids)), "SiteRegression")
         names, response = column_names(self.covariates), panel(read_numbers(X, y, "y"))
@@ -110,15 +110,12 @@ class SiteRegression(SpatialRegressor):
             )
         refuse_constant(response)
         terms = ["intercept", *names]
-        self._lines, self._notes, self._points = lines, panel.notes, sites.points
+        self._lines, self._notes = lines, panel.notes
+        self._points = sites.space.embed(sites.row_xy)
         self.coef_ = pd.DataFrame(lines.coef, ids, terms)
         self.std_err_ = pd.DataFrame(lines.std_err, ids, terms)
-        self.sites_ = gpd.GeoDataFrame(
-            {"n": lines.n, "sigma": np.sqrt(lines.scale)},
-            ids,
-            geometry=sites.row_geometry[sites.rows],
-            crs=sites.space.crs,
-        )
+        sizes = {"n": lines.n, "sigma": np.sqrt(lines.scale)}
+        self.sites_ = gpd.GeoDataFrame(sizes, ids, geometry=places.array)
         return self
 
     def summary(self) -> Summary:
@@ -181,18 +178,18 @@ class SiteRegression(SpatialRegressor):
         lagged[source < 0] = np.nan
         return site, lagged
 
-    def _read_sites(self, X: gpd.GeoDataFrame) -> tuple[Ints, pd.Index, Sites]:
-        """Return each row's site, the sites' names, and the sites in that order."""
-        if self.site is not None:
-            codes, names = factorize(read_column(X, self.site, "site"))
-        if self.site is None or codes.min() < 0:
-            sites = Sites(X, self.site, name="X")
-            return sites.codes, sites.ids, sites
+    def _read_sites(self, X: gpd.GeoDataFrame) -> tuple[Ints, gpd.GeoSeries]:
+        """Return each row's site, and a geometry for each site, by its name."""
+        if self.site is None:
+            sites = Sites(X, name="X")
+            return sites.codes, X.geometry.take(sites.rows).set_axis(sites.ids)
         # Named sites need one geometry each, and reading all would take most of the time.
+        codes, names = factorize(read_column(X, self.site, "site"))
+        if codes.min() < 0:
+            Sites(X, self.site, name="X")  # Raises, naming the rows with no site.
         rows = np.empty(len(names), dtype=np.intp)
         rows[codes] = np.arange(len(codes))
-        sites = Sites(X.geometry.take(rows).to_frame(), names.to_numpy(), name="X")
-        return sites.codes.take(codes), sites.ids, sites
+        return codes, X.geometry.take(rows).set_axis(names.rename("site"))
 
     def _find_sites(self, X: gpd.GeoDataFrame) -> Ints:
         check_frame(X, "X")
@@ -217,6 +214,5 @@ class SiteRegression(SpatialRegressor):
 def _shared_if_same(table: Floats) -> Floats:
     """Return one column if all sites agree at each time, as for a climate index."""
     low, high = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
-    if (low < high).any() or not (np.isfinite(table[:, :]).sum(axis=1) > 1).any():
-        return table
-    return low[:, None]
+    overlap = np.count_nonzero(~np.isnan(table)) > np.count_nonzero(~np.isnan(low))
+    return low[:, None] if overlap and not (low < high).any() else table
