@@ -143,18 +143,20 @@ class Kriging(SpatialRegressor):
         model = clone(self).fit(X, z)
         if model.terms_.has_seam or model.predictor_.is_nearly_singular:
             return None
-        sizes, terms = np.bincount(codes), points.values[:, :-1]
+        sizes, terms = np.bincount(codes), np.linalg.qr(points.values[:, :-1]).Q
+
+        def leaves_trend_open(out: Ints) -> bool:
+            lost = terms[out].T @ terms[out]
+            return lost.trace() > 0.99 and np.linalg.eigvalsh(lost)[-1] > 1 - 1e-8
 
         def predict(train: Ints, test: Ints) -> tuple[Floats, Floats]:
             used = np.bincount(codes[train], minlength=len(sizes))
-            out, kept = np.flatnonzero(used == 0), terms[used > 0]
-            # Refitting covers split points, a trend left open, and little training.
-            if (
-                (used[used > 0] != sizes[used > 0]).any()
-                or used[codes[test]].any()
-                or len(out) >= len(kept)
-                or np.linalg.cond(kept.T @ kept) > 1e8
-            ):
+            out = np.flatnonzero(used == 0)
+            splits_point = (
+                len(train) + sizes[out].sum() != len(z) or used[codes[test]].any()
+            )
+            # With most points left out, refitting is the cheaper way.
+            if splits_point or 2 * len(out) >= len(sizes) or leaves_trend_open(out):
                 return clone(self).fit(X.iloc[train], z[train]).predict(X.iloc[test], True)
             mean, variance = model.predictor_.leave_out(out)
             at = out.searchsorted(codes[test])

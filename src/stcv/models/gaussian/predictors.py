@@ -57,7 +57,7 @@ class Exact:
 
     def leave_out(self, out: Ints) -> tuple[Floats, Floats]:
         """Predict the points `out` from the rest, in closed form (Dubrule, 1983)."""
-        factor = linalg.cholesky(self._precision[np.ix_(out, out)], check_finite=False)
+        factor = np.linalg.cholesky(self._precision[out[:, None], out].T).T
         root = linalg.lapack.dtrtri(factor)[0]
         errors = root @ (self.solved[out, -1] @ root)
         noise = self.process.noise(self.points.counts[out])
