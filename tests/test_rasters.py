@@ -124,7 +124,7 @@ def test_bands_that_do_not_match_are_named(raster, area):
     with pytest.raises(ValueError, match="no band named 'heat'; it has 'rain', 'soil'"):
         area.predict(raster.sel(band=[1, 3]))
     with pytest.raises(ValueError, match="it has 'band_1', 'band_2'"):
-        area.predict(raster.drop_attrs(deep=False))
+        area.predict(xr.DataArray(raster.data, raster.coords, raster.dims))
     with pytest.raises(ValueError, match="several bands named 'rain'"):
         area.predict(raster.assign_coords(band=["rain", "heat", "rain"]))
     with pytest.raises(ValueError, match="not evenly spaced"):

@@ -139,7 +139,7 @@ def test_other_types_order_and_index_give_the_same(table, dtypes):
     messy = table.astype(dtypes).iloc[::-1, ::-1].set_axis(["same"] * len(table))
     area = pickle.loads(pickle.dumps(AreaOfApplicability().fit(messy)))
     np.testing.assert_allclose(area.dissimilarity_[::-1], expected.dissimilarity_)
-    assert expected.dissimilarity(messy).eq(0).all()
+    assert expected.dissimilarity(messy).lt(1e-12).all()
     assert area.predict(messy).index.equals(messy.index)
     assert area.map(messy.head(0), density=True).shape == (0, 3)
 

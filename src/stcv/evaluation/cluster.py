@@ -1,7 +1,7 @@
 """Keep data on every worker of a Dask cluster."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -28,7 +28,9 @@ def kept_on_workers(
     try:
         yield {key: partial(_fetch, name, key) for key in items}
     finally:
-        client.unregister_worker_plugin(name)
+        # A worker that is stopping or starting just now must not cost the results.
+        with suppress(OSError, KeyError):
+            client.unregister_worker_plugin(name)
 
 
 def _fetch(name: str, key: int) -> Any:

@@ -153,5 +153,5 @@ def _ground_area(xy: Floats, grid: Bands, space: Space) -> Floats:
     a, b, _, d, e, _ = grid.transform[:6]
     halves = np.array([[a, d], [b, e]]) / 2
     with np.errstate(invalid="ignore"):
-        sides = [space.embed(xy + half) - space.embed(xy - half) for half in halves]
-    return np.nan_to_num(np.linalg.norm(np.cross(*sides), axis=1))
+        across, down = (space.embed(xy + h) - space.embed(xy - h) for h in halves)
+    return np.nan_to_num(np.linalg.norm(np.cross(across, down), axis=1))

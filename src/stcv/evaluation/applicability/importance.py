@@ -63,6 +63,7 @@ def weighted_features(weights: Any, X: pd.DataFrame) -> list[Hashable]:
 
 def read_weights(weights: Any, X: pd.DataFrame, names: list[Hashable]) -> pd.Series:
     """Return a weight of zero or more for each of the columns `names`."""
+    values: Floats
     if weights is None:
         values = np.ones(len(names))
     elif is_model(weights):

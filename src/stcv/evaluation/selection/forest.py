@@ -63,7 +63,7 @@ class ForestShortcut:
     def run(self, subset: list[int], fold: int) -> Outputs:
         """Return what the forest would, were it fitted on the columns `subset`."""
         train, test = self.splits[fold]
-        known, new = (self.X[np.ix_(rows, subset)] for rows in (train, test))
+        known, new = (self.X[rows[:, None], subset] for rows in (train, test))
         y, classes, tree = (
             self.response.values[train],
             self.response.classes,

@@ -40,8 +40,8 @@ def read_fits(selector: Any, X: Any, y: Any, groups: Any, sample_weight: Any) ->
     splits = list_splits(selector.cv, known, y, groups, is_classifier(model))
     if missing := np.count_nonzero(rows_in(splits, len(table)) & ~response.known):
         raise ValueError(
-            f"y is missing (NaN) in {counted(missing, 'row')}. Make the folds with dropna=, "
-            "or drop those rows first."
+            f"y is missing (NaN) in {counted(missing, 'row')}. Make the folds with "
+            "dropna=, or drop those rows first."
         )
     return Fits(Learner(type(final).__name__, model, table, response), splits)
 
@@ -52,7 +52,8 @@ def _read_table(selector: Any, X: Any, y: Any) -> pd.DataFrame:
         values = validate_data(selector, X, ensure_all_finite=finite)
         validate_data(selector, X, y, skip_check_array=True)
         index = index_of(y)
-        return pd.DataFrame(values, index if np.shape(index) == (len(values),) else None)
+        matching = index is not None and len(index) == len(values)
+        return pd.DataFrame(values, index if matching else None)
     check_columns(X)
     if shapes := [name for name, dtype in X.dtypes.items() if dtype == "geometry"]:
         raise ValueError(
