@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from stcv.models import Exponential, Separable, simulate
+from tests import messy
 from tests.frames import lattice, panel
 
 CALLS = [
@@ -41,36 +42,28 @@ def numbers(frame, call, values="z", **arguments):
     return np.sort(table.to_numpy(), axis=0)
 
 
-def as_text(frame, pattern):
-    return frame.assign(date=frame["date"].dt.strftime(pattern), z=frame["z"].astype(str))
-
-
-VARIANTS = {
-    "shuffled": lambda f: f.sample(frac=1, random_state=0),
-    "text index": lambda f: f.rename(index="row {}".format),
-    "repeated index": lambda f: f.set_axis([0] * len(f)),
-    "two levels": lambda f: f.set_index(["station", "date"]),
-    "western longitudes": lambda f: f.set_geometry(f.translate(-360)),
-    "other geometry name": lambda f: f.rename_geometry("place"),
-    "heights": lambda f: f.set_geometry(f.force_3d(100)),
-    "text": lambda f: as_text(f, "%d %b %Y"),
-    "dates": lambda f: f.assign(date=f["date"].dt.date, z=f["z"].astype("Float64")),
-    "zoned": lambda f: f.assign(date=f["date"].dt.tz_localize("Pacific/Fiji")),
-    "arrow": lambda f: f.astype({"z": "double[pyarrow]", "date": "timestamp[s][pyarrow]"}),
-    "categories": lambda f: f.astype({"z": "category", "date": "category"}),
-}
+@each_call
+def test_the_form_of_the_frame_changes_nothing(call, tmp_path):
+    clean = messy.clean(n_sites=14, n_days=15)
+    frames = {name: change(clean) for name, change in messy.READABLE.items()}
+    frames |= {name: save(clean, tmp_path) for name, save in messy.FILES.items()}
+    frames["shuffled"] = clean.sample(frac=1, random_state=0)
+    if call in ("space_time_index", "suggest"):
+        # These measure elapsed time, and one of these days is 23 hours long.
+        del frames["zoned"], frames["mixed offsets"]
+    expected = numbers(clean, call, "value")
+    for name, frame in frames.items():
+        before = frame.copy()
+        found = numbers(frame, call, "value", time="date")
+        assert_allclose(found, expected, atol=1e-9, err_msg=name)
+        assert frame.equals(before)
 
 
 @each_call
-def test_the_form_of_the_frame_changes_nothing(clean, call):
-    expected = numbers(clean, call)
-    for name, change in VARIANTS.items():
-        frame = change(clean)
-        before = frame.copy()
-        assert_allclose(
-            numbers(frame, call, time="date"), expected, atol=1e-9, err_msg=name
-        )
-        assert frame.equals(before)
+def test_unreadable_frames_are_refused(call):
+    for change, message in messy.UNREADABLE.values():
+        with pytest.raises(ValueError, match=message):
+            numbers(change(messy.clean()), call, "value", time="date")
 
 
 @each_call

@@ -15,9 +15,9 @@ from stcv.diagnostics.nearby import thinned
 from stcv.diagnostics.neighbours import both_ways, row_standardised
 from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic, adjusted
-from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Distance, Floats, Ints, Space, counted
 from stcv.progress import progress
+from stcv.threads import single_threaded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +42,7 @@ class Correlogram(Diagnostic):
         return diagnostics.correlogram(table, self._name, Axis.of(self._space).unit, ax)
 
 
-@single_threaded
+@single_threaded()
 def correlogram(
     data: Observations,
     bins: Any,

@@ -15,8 +15,8 @@ from stcv.diagnostics.moran import BATCH, TIE, Fields
 from stcv.diagnostics.neighbours import Neighbours
 from stcv.diagnostics.observations import Observations, batches
 from stcv.diagnostics.result import Diagnostic, adjusted
-from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Floats, Ints, counted
+from stcv.threads import single_threaded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ class LocalMoran(Diagnostic):
         return diagnostics.cluster_map(classes, title, ax)
 
 
-@single_threaded
+@single_threaded()
 def local_moran(
     data: Observations,
     index: pd.Index,

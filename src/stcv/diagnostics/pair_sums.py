@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist
 from stcv.diagnostics.bins import Lags, diameter
 from stcv.diagnostics.nearby import thinned, tiles
 from stcv.diagnostics.observations import Observations, batches
-from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Floats, Ints, Space
 from stcv.progress import progress
+from stcv.threads import single_threaded
 
 # Partners taken at a time, so that a tile's matrices stay in the processor's cache.
 WIDTH = 384
@@ -30,7 +30,7 @@ TIMES_PER_PAIR = 40
 Terms = Callable[[Ints, Ints, Floats], tuple[Floats, Floats, Floats, Floats]]
 
 
-@single_threaded
+@single_threaded()
 def pair_sums(
     data: Observations,
     edges: Floats,

@@ -21,9 +21,9 @@ from stcv.diagnostics.fields import (
 )
 from stcv.diagnostics.likelihood import Likelihood
 from stcv.diagnostics.observations import centred
-from stcv.diagnostics.threads import single_threaded
 from stcv.diagnostics.variogram_fit import Correlation, practical_scale
 from stcv.frame import Floats
+from stcv.threads import single_threaded
 
 SIGNIFICANCE = 0.003
 
@@ -61,7 +61,7 @@ class Reach:
     share: float = np.nan
 
 
-@single_threaded
+@single_threaded()
 def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
     """Measure the practical range in the grouping that shows dependence most clearly."""
     fields = [

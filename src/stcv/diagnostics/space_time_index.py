@@ -14,9 +14,9 @@ from scipy.special import ndtr
 from stcv.diagnostics.moran import FEWEST_SITES, null_deviation
 from stcv.diagnostics.observations import Observations, batches, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic
-from stcv.diagnostics.threads import single_threaded
 from stcv.frame import Floats, Space, Times, counted
 from stcv.progress import progress
+from stcv.threads import single_threaded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ class SpaceTimeIndex(Diagnostic):
         return diagnostics.moran_scatter(self._scatter, self.table, self._name, ax)
 
 
-@single_threaded
+@single_threaded()
 def space_time_index(
     data: Observations, anisotropy: Any, rng: np.random.Generator
 ) -> SpaceTimeIndex:
