@@ -1,0 +1,1 @@
+"""Folds chosen to imitate a prediction task."""
