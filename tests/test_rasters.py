@@ -199,6 +199,12 @@ def test_extract(path, values):
         extract(path, points([(0, 0)], crs=None))
 
 
+def test_a_band_taken_from_a_stack_keeps_its_name_or_takes_yours(raster):
+    corner, heat = points([(7950, 7050)]), raster.sel(band=2)
+    assert list(extract(heat, corner)) == ["heat"]
+    assert list(extract(xr.Dataset({"warmth": heat}), corner)) == ["warmth"]
+
+
 def test_extract_across_the_antimeridian():
     pacific = grid([[1, 2], [3, 4]], [5, -5], [175, 185], 4326)
     assert extract(pacific, points([(-176, 3), (176, -3)], 4326))["band"].tolist() == [2, 3]

@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from stcv import AreaOfApplicability
 from stcv.evaluation.applicability import neighbours
+from tests import messy
 from tests.frames import points
 
 
@@ -142,6 +143,23 @@ def test_other_types_order_and_index_give_the_same(table, dtypes):
     assert expected.dissimilarity(messy).lt(1e-12).all()
     assert area.predict(messy).index.equals(messy.index)
     assert area.map(messy.head(0), density=True).shape == (0, 3)
+
+
+@pytest.mark.parametrize("form", [*messy.READABLE, *messy.FILES])
+def test_frames_as_people_bring_them(form, tmp_path):
+    def fitted(frame):
+        folds = frame.stcv.folds("lolo", n_folds=3, time="date")
+        return AreaOfApplicability(folds, {"value": 2, "cover": 1}).fit(frame)
+
+    clean = messy.clean()
+    other = (
+        messy.FILES[form](clean, tmp_path)
+        if form in messy.FILES
+        else messy.READABLE[form](clean)
+    )
+    area = fitted(clean)
+    assert fitted(other).threshold_ == pytest.approx(area.threshold_)
+    assert area.dissimilarity(other).max() < 1e-9
 
 
 def test_missing_numbers_have_no_result(table):

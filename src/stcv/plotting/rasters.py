@@ -24,7 +24,7 @@ def plot_raster(
     x, y = corners
     ax, _ = map_axes(ax, np.array([[x.min(), y.min()], [x.max(), y.max()]]), crs)
     width, height = np.ptp(x), np.ptp(y)
-    ax.locator_params(axis="x", nbins=int(np.clip(6 * width / height, 1, 6)))
+    ax.locator_params(axis="x", nbins=int(np.clip(6 * width / height, 1, 6)), min_n_ticks=1)
     shown = np.where(outside, np.nan, values)
     mesh = ax.pcolormesh(x, y, shown, cmap=SEQUENTIAL, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=plain(name))

@@ -1,8 +1,7 @@
 """A raster as named, lazy bands, with NaN where it has no data."""
 
-import re
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -11,12 +10,11 @@ from pyproj import CRS
 
 from stcv.extras import require
 from stcv.frame import Floats, examples
+from stcv.rasters.names import NODATA, named_bands
 
 # About a million cells, in whole tiles of a GeoTIFF.
 CHUNK_ROWS, CHUNK_COLUMNS = 256, 4096
 MAX_CHUNK_CELLS = 4 * CHUNK_ROWS * CHUNK_COLUMNS
-NODATA = ("_FillValue", "missing_value", "nodata")
-SCALING = ("scale_factor", "add_offset")
 
 
 def is_raster(data: object) -> bool:
@@ -57,9 +55,8 @@ class Bands:
         self.raster, self.transform = raster, _transform(raster, self.y, self.x)
         self.crs = None if raster.rio.crs is None else CRS(raster.rio.crs.to_wkt())
         self.shape: tuple[int, int] = raster.sizes[self.y], raster.sizes[self.x]
-        arrays = _arrays(raster)
-        self.lazy = self._from_file or any(array.chunks for array in arrays)
-        self._bands = [band for array in arrays for band in _split(array, self.y, self.x)]
+        self._bands = named_bands(raster, self.y, self.x)
+        self.lazy = self._from_file or any(band.chunks for _, band in self._bands)
 
     @property
     def names(self) -> list[Hashable]:
@@ -94,16 +91,13 @@ class Bands:
 
     def flat(self, band: Any) -> Any:
         """Return `band` as rows by columns; raise if it has a further dimension."""
-        if others := [
-            d for d in band.dims if d not in (self.y, self.x) and band.sizes[d] > 1
-        ]:
+        others = [dim for dim in band.dims if dim not in (self.y, self.x)]
+        if long := [dim for dim in others if band.sizes[dim] > 1]:
             raise ValueError(
-                f"The raster has a dimension {others[0]!r} beside its bands. Choose one "
-                f"step, as with raster.isel({others[0]}=0)."
+                f"The raster has a dimension {long[0]!r} beside its bands. Choose one "
+                f"step, as with raster.isel({long[0]}=0)."
             )
-        return band.isel({d: 0 for d in band.dims if d not in (self.y, self.x)}).transpose(
-            self.y, self.x
-        )
+        return band.squeeze(others).transpose(self.y, self.x)
 
     def place(self, columns: Any, rows: Any) -> tuple[Floats, Floats]:
         """Return the x and y at these numbers of cells from the grid's first corner."""
@@ -123,7 +117,7 @@ class Bands:
         attrs = band.attrs
         nodata = next((attrs[key] for key in NODATA if key in attrs), None)
         if band.ndim == 1 and band.name in band.dims:
-            band = band.copy(data=band.to_numpy()).rename(None)
+            band = band.copy(data=band.to_numpy()).rename(None)  # An index takes no chunks.
         if band.chunks is None or np.prod(band.data.chunksize) > MAX_CHUNK_CELLS:
             sizes = {self.y: CHUNK_ROWS, self.x: CHUNK_COLUMNS}
             band = band.chunk({dim: sizes.get(dim, 1) for dim in band.dims})
@@ -156,15 +150,6 @@ def _open(path: Any) -> Any:
     return raster
 
 
-def _arrays(raster: Any) -> list[Any]:
-    """Return a DataArray, or the variables of a Dataset."""
-    if not hasattr(raster, "data_vars"):
-        return [raster]
-    # DataArray.to_dataset("band") leaves the bands' attributes on the Dataset.
-    shared = {key: raster.attrs[key] for key in raster.attrs.keys() & {*NODATA, *SCALING}}
-    return [array.assign_attrs(shared | array.attrs) for array in raster.values()]
-
-
 def _transform(raster: Any, y: Hashable, x: Hashable) -> Any:
     """Return the stored transform, unless the raster was thinned or flipped since."""
     stored = raster.rio.transform()
@@ -178,49 +163,3 @@ def _transform(raster: Any, y: Hashable, x: Hashable) -> Any:
         if len(steps) and not np.isclose(steps.mean(), step, rtol=1e-6, atol=0):
             return raster.rio.transform(recalc=True)
     return stored
-
-
-def _split(array: Any, y: Hashable, x: Hashable) -> Iterator[tuple[Hashable, Any]]:
-    """Yield the name and the values of each band of a DataArray."""
-    described = array.attrs.get("long_name")
-    several = isinstance(described, tuple | list)
-    dim = next(
-        (
-            d
-            for d in array.dims
-            if d not in (y, x)
-            and (d == "band" or several or isinstance(array[d].to_numpy()[0], str))
-        ),
-        None,
-    )
-    if dim is None:
-        dim = "band"
-        array = array.expand_dims(dim) if several else array
-    if dim not in array.dims:
-        yield _own_name(array), array
-        return
-    labels = array[dim].to_numpy().tolist()
-    count = len(described) if several else len(array.attrs.get("scales", labels))
-    # After .sel(band=...), the attributes still describe all the bands of the file.
-    numbered = all(isinstance(label, int) and 0 < label <= count for label in labels)
-    for position, label in enumerate(labels):
-        own = label - 1 if numbered else position
-        band = array.isel({dim: position}, drop=True)
-        for each, one in zip(("scales", "offsets"), SCALING, strict=True):
-            if each in array.attrs:
-                band = band.assign_attrs({one: array.attrs[each][own]})
-        if isinstance(label, str):
-            yield label, band
-        elif several and (numbered or count == len(labels)) and described[own]:
-            yield described[own], band
-        else:
-            yield _own_name(array) if len(labels) == 1 else f"band_{label}", band
-
-
-def _own_name(array: Any) -> Hashable:
-    """Name a single band for its variable, unless rioxarray made that name up."""
-    if array.name is not None and not re.fullmatch(r"band_(\d+|data)", str(array.name)):
-        return array.name
-    candidates = [array.coords["band"].item()] if "band" in array.coords else []
-    candidates += [array.attrs.get("long_name"), array.name]
-    return next((name for name in candidates if isinstance(name, str)), "band_1")

@@ -1,6 +1,6 @@
 """Held-out outputs of a forest on any subset of features, grown tree by tree.
 
-On a few thousand rows, a forest spends about half its time on cloning trees, drawing
+On a few hundred rows, a forest spends about half its time on cloning trees, drawing
 bootstrap samples and checking input. None of that depends on the features.
 """
 

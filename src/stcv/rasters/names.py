@@ -1,0 +1,65 @@
+"""Find the bands of an xarray object, and what each is called."""
+
+import re
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+NODATA = ("_FillValue", "missing_value", "nodata")
+SCALING = {"scale_factor": "scales", "add_offset": "offsets"}
+
+
+def named_bands(raster: Any, y: Hashable, x: Hashable) -> list[tuple[Hashable, Any]]:
+    """Return the name and the values of each band of a DataArray or a Dataset."""
+    arrays = [raster]
+    if hasattr(raster, "data_vars"):
+        # DataArray.to_dataset("band") leaves the bands' attributes on the Dataset.
+        shared = {k: raster.attrs[k] for k in raster.attrs.keys() & {*NODATA, *SCALING}}
+        arrays = [array.assign_attrs(shared | array.attrs) for array in raster.values()]
+    return [band for array in arrays for band in _split(array, y, x)]
+
+
+def _split(array: Any, y: Hashable, x: Hashable) -> Iterator[tuple[Hashable, Any]]:
+    described = array.attrs.get("long_name")
+    # A Dataset's variable keeps its own name, whatever stack it was taken from.
+    several = isinstance(described, tuple | list) and (
+        _is_unnamed(array) or "band" in array.dims
+    )
+    if several and "band" in array.coords and "band" not in array.dims:
+        array = array.expand_dims("band")
+    dims = [
+        dim
+        for dim in array.dims
+        if dim not in (y, x)
+        and (dim == "band" or several or isinstance(array[dim].to_numpy()[0], str))
+    ]
+    if not dims:
+        yield _own_name(array), array
+        return
+    dim = "band" if "band" in dims else dims[0]
+    labels = array[dim].to_numpy().tolist()
+    count = len(described) if several else len(array.attrs.get("scales", labels))
+    # After .sel(band=...), the attributes still describe all the bands of the file.
+    numbered = all(isinstance(label, int) and 0 < label <= count for label in labels)
+    for position, label in enumerate(labels):
+        own = label - 1 if numbered else position
+        scaling = {k: array.attrs[v][own] for k, v in SCALING.items() if v in array.attrs}
+        band = array.isel({dim: position}, drop=True).assign_attrs(scaling)
+        if isinstance(label, str):
+            yield label, band
+        elif several and (numbered or count == len(labels)) and described[own]:
+            yield described[own], band
+        else:
+            yield _own_name(array) if len(labels) == 1 else f"band_{label}", band
+
+
+def _own_name(array: Any) -> Hashable:
+    """Name a single band for its variable, unless rioxarray made that name up."""
+    if not _is_unnamed(array):
+        return array.name
+    candidates = [array.coords["band"].item()] if "band" in array.coords else []
+    candidates += [array.attrs.get("long_name"), array.name]
+    return next((name for name in candidates if isinstance(name, str)), "band_1")
+
+
+def _is_unnamed(array: Any) -> bool:
+    return array.name is None or bool(re.fullmatch(r"band_(\d+|data)", str(array.name)))
