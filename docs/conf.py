@@ -12,3 +12,12 @@ autodoc_member_order = "bysource"
 default_role = "literal"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+
+
+def setup(app):
+    """Leave scikit-learn's generated methods to its own manual."""
+
+    def skip(app, what, name, member, skipped, options):
+        return skipped or str(getattr(member, "__module__", "")).startswith("sklearn")
+
+    app.connect("autodoc-skip-member", skip)

@@ -146,7 +146,7 @@ def test_other_rows_are_refused(frame):
         ({"features": ["a", "y"]}, "gives it away"),
         ({"features": ["a", "b", "c"]}, "'b', 'c'"),
         ({"features": None}, "needs features="),
-        ({"features": ["kind"]}, "Ridge failed on fold 0"),
+        ({"features": ["kind"]}, "Ridge failed on fold 0.*not numbers: 'kind'"),
         ({"y": "kind"}, "not a number in 200 rows"),
         ({"scoring": "accuracy"}, "'rmse'"),
         ({"scoring": "crps"}, "does not give"),

@@ -1,6 +1,6 @@
 import numpy as np
-from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LassoCV, LinearRegression
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -35,3 +35,16 @@ def test_on_noise_only_the_unnested_search_finds_skill():
         nested.append(1 - (rmse["estimate"] / rmse["baseline"]) ** 2)
     assert np.mean(unnested) > 0.05
     assert np.mean(nested) < 0
+
+
+def test_inner_folds_reach_estimators_that_drop_the_index():
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 60))
+    frame = points(rng.random((60, 2)), a=a, b=b, y=a + noise, block=np.arange(60) % 4)
+    folds = frame.stcv.folds("lblo", blocks="block")
+    model = make_pipeline(StandardScaler(), LassoCV(cv=folds.inner()))
+    result = frame.stcv.evaluate(model, y="y", features=["a", "b"], folds=folds)
+    train, test = frame[frame["block"] > 0], frame[frame["block"] == 0]
+    model.set_params(lassocv__cv=PredefinedSplit(train["block"]))
+    expected = model.fit(train[["a", "b"]], train["y"]).predict(test[["a", "b"]])
+    np.testing.assert_allclose(result.predictions[test.index], expected)

@@ -26,7 +26,7 @@ class Cells:
 
     of_row: Ints
     kept: Mask
-    _sums: dict[int, tuple[np.ndarray, Floats]] = field(default_factory=dict)
+    _sums: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def remaining(self, term: np.ndarray) -> Floats:
         """Sum a per-row term without each group. Metrics share terms, so sums are kept."""

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from stcv.evaluation.handover import make_learner
 from stcv.evaluation.held_out import hold_out
-from stcv.evaluation.learner import Learner, innermost, make_learner
+from stcv.evaluation.learner import Learner, innermost
 from stcv.evaluation.metrics import Metric, default_metrics, read_scoring
 from stcv.evaluation.problem import Response, feature_names, read_response
 from stcv.evaluation.result import Evaluation

@@ -1,5 +1,6 @@
 """90% intervals that respect dependence: a jackknife over regions and over periods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,7 +22,7 @@ class Jackknife:
     """An estimate and its values without each region, and without each period."""
 
     estimate: float
-    replicates: list[Floats]
+    replicates: Sequence[Floats]
     widenings: list[float]
     limits: tuple[float, float] = (-np.inf, np.inf)
 

@@ -1,6 +1,5 @@
 """A model with its data, ready to be fitted on one fold after another."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,10 +11,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from stcv.evaluation.problem import Response, read_features
+from stcv.evaluation.problem import Response
 from stcv.folds.inner import InnerFolds
-from stcv.frame import Column, Ints, counted, read_column
-from stcv.frame.times import date_columns
+from stcv.frame import Ints, counted, examples
 from stcv.models.base import SpatialRegressor
 
 Outputs = dict[str, np.ndarray]
@@ -45,7 +43,8 @@ class Learner:
         except Exception as error:
             raise FitError(
                 f"{self.name} failed on fold {fold}, which trains on "
-                f"{counted(len(train), 'row')}. {type(error).__name__}: {error}"
+                f"{counted(len(train), 'row')}. {self._suspects()}"
+                f"{type(error).__name__}: {error}"
             ) from error
         if bad := np.count_nonzero(~np.isfinite(outputs["predicted"])):
             raise FitError(
@@ -68,6 +67,17 @@ class Learner:
         known = self.response.known
         return clone(self.model).leave_out(self.X[known], self.response.values[known])
 
+    def _suspects(self) -> str:
+        """Name the features that most often make a fit fail."""
+        if isinstance(self.X, gpd.GeoDataFrame):
+            return ""  # Our own models name the cause themselves.
+        text = [name for name, dtype in self.X.dtypes.items() if dtype.kind not in "biuf"]
+        gaps = self.X[self.response.known].isna().sum()
+        found = [f"Features that are not numbers: {examples(text, 9)}. "] if text else []
+        for name, n_rows in gaps[gaps > 0].head(3).items():
+            found.append(f"{name!r} is missing in {counted(n_rows, 'row')}; see dropna=. ")
+        return "".join(found)
+
     @cached_property
     def _among_known(self) -> Ints:
         return np.cumsum(self.response.known) - 1
@@ -85,58 +95,11 @@ class Learner:
             response.labelled(response.values[train]), X.index, name=response.name
         )
         model = clone(self.model)
+        _split_inside(model, X)
         model.fit(X, y, **weights)
         if response.classes is not None:
             return _classify(model, self.X.take(test), response.classes)
         return _regress(model, self.X.take(test), response.values[test])
-
-
-def make_learner(
-    name: str,
-    model: Any,
-    frame: gpd.GeoDataFrame,
-    response: Response,
-    features: list[Hashable] | None,
-    roles: dict[str, Column | None],
-) -> Learner:
-    """Prepare the model's data. `roles` has the ``time`` and ``site`` to hand to ours."""
-    model = clone(model)
-    for key, value in model.get_params().items():
-        if isinstance(value, InnerFolds):
-            model.set_params(**{key: value.by_position(frame)})
-    final, _, path = innermost(model)
-    if not isinstance(final, SpatialRegressor):
-        if features is None:
-            raise ValueError(
-                f"{name} needs features=, a list of the columns to predict from."
-            )
-        return Learner(name, model, read_features(frame, features), response)
-
-    own = final.get_params()
-    given = {
-        role: read_column(frame, v, role) for role, v in roles.items() if v is not None
-    }
-    names = {
-        role: c.name if isinstance(roles[role], Hashable) else role
-        for role, c in given.items()
-    }
-    defaults = {**names, "covariates": features}
-    if not final.uses_time:
-        defaults.pop("time", None)
-    model.set_params(
-        **{path + k: v for k, v in defaults.items() if own.get(k, True) is None}
-    )
-    # Our models read only the columns that they name, so they get all but the response.
-    X = read_features(frame, [*frame.columns.drop(response.name, errors="ignore").unique()])
-    levels = [
-        read_column(frame, level, "index") for level in filter(None, frame.index.names)
-    ]
-    extra = {
-        c.name if c.name is not None else "time": c for c in levels + date_columns(frame)
-    }
-    for column, values in (extra | {names[role]: c for role, c in given.items()}).items():
-        X[column] = values.array
-    return Learner(name, model, gpd.GeoDataFrame(X, geometry=frame.geometry.name), response)
 
 
 def innermost(model: Any) -> tuple[Any, str, str]:
@@ -149,6 +112,15 @@ def innermost(model: Any) -> tuple[Any, str, str]:
         final, for_fit, for_params = innermost(model.estimator)
         return final, for_fit, f"estimator__{for_params}"
     return model, "", ""
+
+
+def _split_inside(model: Any, X: pd.DataFrame) -> None:
+    """Make the inner folds now, since RFECV and the like drop the index before they ask."""
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            _split_inside(step, X)
+    elif isinstance(getattr(model, "cv", None), InnerFolds):
+        model.set_params(cv=list(model.cv.split(X)))
 
 
 def _regress(model: Any, X: pd.DataFrame, y: np.ndarray) -> Outputs:

@@ -75,6 +75,8 @@ def feature_names(frame: pd.DataFrame, features: Any, y: Column) -> list[Hashabl
         raise ValueError(
             f"features= names {absent}, which are not columns. Check the names."
         )
+    if isinstance(y, pd.Series) and y.name in names and y.equals(frame.get(y.name)):
+        y = y.name
     if isinstance(y, Hashable) and y in names:
         raise ValueError(
             f"y={y!r} is among features=, which gives it away. Remove it there."
