@@ -118,7 +118,9 @@ READABLE = {
     "numbers as text": _columns(NUMBERS, lambda values: values.map(" {}".format)),
     "some numbers as text": _sometimes(NUMBERS, str),
     "decimals": _columns(NUMBERS, lambda values: values.map(lambda v: Decimal(str(v)))),
-    "points with Z": _shapes(lambda f: shapely.force_3d(f.geometry.array, f["cloud"])),
+    "points with Z": _shapes(
+        lambda f: shapely.force_3d(f.geometry.array, f["cloud"].to_numpy())
+    ),
     "one-point multipoints": _shapes(
         lambda f: [shapely.MultiPoint([p]) for p in f.geometry]
     ),

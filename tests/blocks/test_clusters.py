@@ -7,6 +7,7 @@ from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from stcv.blocks.bisection import bisect
+from stcv.blocks.density import density_groups
 from stcv.blocks.kmeans import kmeans
 from stcv.blocks.neighbours import delaunay_pairs
 from tests.frames import lattice, panel, points
@@ -232,3 +233,41 @@ def test_features_are_standardised_and_averaged_by_site():
 def test_unfit_features(values, message):
     with pytest.raises(ValueError, match=message):
         points(lattice(2), v=values).stcv.blocks("features", features="v", n_blocks=3)
+
+
+@pytest.mark.parametrize("width", [0, 0.03])
+@pytest.mark.parametrize("n_sites", [20, 35, 50])
+def test_chance_gaps_along_a_strip_make_no_large_block(n_sites, width):
+    for seed in range(100):
+        xy = np.random.default_rng(seed).random((n_sites, 2)) * (1, width)
+        for n_blocks in 3, 5:
+            labels = density_groups(xy, n_blocks, 1)[0]
+            assert np.bincount(labels).max() <= 2 * n_sites / n_blocks
+
+
+def test_four_sites_far_from_the_rest_are_a_cluster():
+    xy, truth = blobs([50, 50, 4])
+    assert same_groups(points(xy).stcv.blocks(n_blocks=3).labels, truth)
+
+
+def test_few_noisy_sites_on_crescents():
+    draws = [make_moons(60, noise=0.05, random_state=seed) for seed in range(30)]
+    found = [same_groups(density_groups(xy, 2, 1)[0], truth) for xy, truth in draws]
+    assert sum(found) >= 27
+
+
+def test_neighbours_along_a_line_and_a_parallel():
+    steps = np.random.default_rng(0).permutation(50)
+    angle = steps / 10
+    line = np.column_stack([steps, 0.3 * steps])
+    parallel = np.column_stack([np.cos(angle), np.sin(angle), np.full(50, 0.5)])
+    for xy in line, parallel:
+        links = {tuple(sorted(pair)) for pair in steps[delaunay_pairs(xy)].tolist()}
+        assert links - {(0, 49)} == {(step, step + 1) for step in range(49)}
+
+
+def test_outlines_hold_the_rows_at_the_poles():
+    lonlat = [(x, y) for x in range(-180, 181, 4) for y in range(-90, 91, 4)]
+    gdf = points(lonlat, 4326)
+    blocks = gdf.stcv.blocks()
+    assert blocks.polygons.geometry.array[blocks.codes].intersects(gdf.geometry.array).all()

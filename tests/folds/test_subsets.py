@@ -100,3 +100,62 @@ def test_inner_never_guesses_by_position(frame):
     ]:
         with pytest.raises(ValueError, match=message):
             inner.split(X)
+
+
+def test_a_short_horizon_does_not_shrink_a_holdout(frame):
+    train, test = frame.stcv.folds("forward", horizon="1D").holdout(0.25)
+    assert (train["date"].nunique(), test["date"].nunique()) == (45, 15)
+
+
+def test_a_holdout_of_chunks_that_come_back(frame):
+    train, test = frame.stcv.folds("lbto", chunks=frame["date"].dt.day_of_week).holdout(0.3)
+    assert (
+        train["date"].dt.day_of_week.nunique(),
+        test["date"].dt.day_of_week.nunique(),
+    ) == (5, 2)
+
+
+@pytest.mark.parametrize(("scheme", "options"), DESIGNS)
+def test_saved_folds_keep_the_design_in_a_holdout(frame, scheme, options):
+    written = frame.stcv.folds(scheme, **options).to_frame(overwrite=True)
+    saved = written.stcv.folds("saved")
+    train, test = saved.holdout(0.1)
+    assert_apart(train, test, scheme, options)
+    assert "gap" not in options or test["date"].max() == frame["date"].max()
+
+
+def test_inner_never_gives_no_folds(frame):
+    saved = frame.stcv.folds("forward").to_frame().stcv.folds("saved")
+    with pytest.raises(ValueError, match="test none of these"):
+        saved.inner().split(frame.iloc[next(iter(saved))[0]])
+
+
+def test_an_nndm_holdout_keeps_each_radius_or_raises():
+    rows = points(lattice(6, 10))
+    folds = rows.stcv.folds("nndm", predict_at=points(lattice(3, 10) + 62), min_train=0.1)
+    allowed = {test[0]: set(train) for train, test in folds}
+    train, test = folds.holdout(0.05)
+    assert set(train.index) == set.intersection(*(allowed[row] for row in test.index))
+    with pytest.raises(ValueError, match="nothing to train on"):
+        folds.holdout(0.8)
+
+
+@pytest.mark.parametrize(
+    ("by", "options"), [("grid", {"size": 20}), ("features", {"features": "noise"})]
+)
+def test_rows_keep_their_blocks_in_a_subset_or_another_crs(frame, by, options):
+    rows = frame.assign(noise=np.random.default_rng(0).random(len(frame)))
+    blocks = rows.stcv.blocks(by, **options)
+    part = rows[::7].to_crs(4326)
+    assert part.stcv.folds("lblo", blocks=blocks).labels.equals(blocks.labels[::7])
+    assert blocks.assign(rows.to_crs(4326)).equals(blocks.labels)
+
+
+def test_later_changes_do_not_reach_the_folds():
+    rows = panel(lattice(3), 4)
+    site, before = rows["station"].copy(), rows.copy()
+    folds = rows.stcv.folds("lolo", site=site)
+    rows.loc[:, "date"] = pd.Timestamp("1999-01-01")
+    site.iloc[:] = 0
+    assert folds.to_frame()["date"].equals(before["date"])
+    assert folds.inner().get_n_splits(before[:20]) == 5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stcv.blocks.groups import renumber
+from stcv.blocks.groups import number_as_seen
 from stcv.frame import Floats, Ints
 
 
@@ -21,7 +21,7 @@ def bisect(points: Floats, n_groups: int, weights: Floats | Ints | None = None) 
             continue
         low, n_low = _cut(points[members], mass[members], n)
         pending += [(members[low], first, n_low), (members[~low], first + n_low, n - n_low)]
-    return renumber(labels)
+    return number_as_seen(labels)
 
 
 def _cut(points: Floats, mass: Floats, n_groups: int) -> tuple[np.ndarray, int]:

@@ -9,12 +9,13 @@ from scipy.spatial import KDTree
 
 from stcv.blocks.dbscan import dbscan
 from stcv.blocks.density import density_groups
-from stcv.blocks.groups import join_nearest, renumber
+from stcv.blocks.groups import join_nearest, number_as_seen
 from stcv.blocks.kmeans import kmeans
 from stcv.blocks.rule import Layout, Rule
 from stcv.frame import Distance, Floats, Ints, Sites, count, counted
 
 DEFAULT_BLOCKS = 5
+MAX_NEIGHBOURS = 1_000_000_000  # Sites times min_samples: a few minutes of searching.
 
 
 class NearestSite(Rule):
@@ -57,6 +58,11 @@ def dbscan_blocks(
             f"min_samples={min_samples} counts sites, and there are only {len(sites):,}. "
             "Lower it."
         )
+    if min_samples * len(sites) > MAX_NEIGHBOURS:
+        raise ValueError(
+            f"min_samples={min_samples} would take too long at {len(sites):,} sites. Lower "
+            f"it to {MAX_NEIGHBOURS // len(sites):,} or less, or use by='kmeans'."
+        )
     if eps is None:
         n_blocks, notes = read_n_blocks(n_blocks, len(sites), "site")
         labels, note = density_groups(sites.points, n_blocks, min_samples)
@@ -79,7 +85,7 @@ def dbscan_blocks(
         [f"{counted(n_noise, 'noise site')} joined the nearest block."] if n_noise else []
     )
     title = f"DBSCAN clusters with eps {sites.space.describe(reach)}"
-    return _layout(sites, renumber(join_nearest(sites.points, labels)), title, notes)
+    return _layout(sites, number_as_seen(join_nearest(sites.points, labels)), title, notes)
 
 
 def read_n_blocks(n_blocks: int | None, most: int, noun: str) -> tuple[int, list[str]]:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from stcv.blocks.groups import cells, first_members, linked
+from stcv.blocks.groups import cells, linked
 from stcv.frame import Floats, Ints
+from stcv.frame.groups import first_members
 
 BATCH = 1_000_000
 

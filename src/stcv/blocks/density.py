@@ -3,9 +3,10 @@
 import numpy as np
 
 from stcv.blocks.bisection import bisect
-from stcv.blocks.gaps import MINOR, Tree, clumps, separate_clusters
-from stcv.blocks.groups import centroids, join_nearest, linked, renumber
+from stcv.blocks.gaps import MINOR, Tree, clumps, could_be_chance, separate_clusters
+from stcv.blocks.groups import join_nearest, linked, number_as_seen
 from stcv.frame import Floats, Ints, counted
+from stcv.frame.groups import centroids
 
 
 def density_groups(points: Floats, n_groups: int, min_samples: int) -> tuple[Ints, str]:
@@ -18,9 +19,15 @@ def density_groups(points: Floats, n_groups: int, min_samples: int) -> tuple[Int
     inside = clusters >= 0
     labels = np.full(len(points), -1)
     labels[inside], note = _regroup(points[inside], clusters[inside], gaps, n_groups)
-    if n_strays := np.count_nonzero(~inside):
+    labels = join_nearest(points, labels)
+    if np.bincount(labels).max() > 2 * len(points) / n_groups and (
+        not len(gaps.pairs)
+        or could_be_chance(points[inside], clusters[inside], gaps, n_groups)
+    ):
+        labels, note = _divide(points, n_groups)
+    elif n_strays := np.count_nonzero(~inside):
         note += f" {counted(n_strays, 'outlying site')} joined the nearest block."
-    return renumber(join_nearest(points, labels)), note
+    return number_as_seen(labels), note
 
 
 def _regroup(points: Floats, clusters: Ints, gaps: Tree, n_groups: int) -> tuple[Ints, str]:

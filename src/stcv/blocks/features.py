@@ -6,12 +6,13 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from stcv.blocks.clusters import read_n_blocks
-from stcv.blocks.groups import first_members
 from stcv.blocks.kmeans import fit_centres, nearest_centre
 from stcv.blocks.rule import Layout, Rule
-from stcv.frame import Floats, Ints, Sites, counted, examples, read_numbers
+from stcv.frame import Floats, Ints, Sites, examples, read_numbers, refuse_missing
+from stcv.frame.groups import first_members
 
 
 class NearestCentre(Rule):
@@ -32,12 +33,11 @@ def feature_blocks(
     sites: Sites,
     *,
     rng: np.random.Generator,
-    features: Iterable[Hashable] | str = (),
+    features: Any = (),
     n_blocks: int | None = None,
 ) -> Layout:
     """Make k-means clusters of the sites' mean features."""
-    is_one = isinstance(features, str) or not isinstance(features, Iterable)
-    names: list[Any] = [features] if is_one else list(features)
+    names: list[Any] = list(features) if is_list_like(features) else [features]
     if not names or not all(isinstance(name, Hashable) for name in names):
         raise ValueError("by='features' needs features=, a list of numeric columns' names.")
     means = _site_means(frame, sites, names)
@@ -69,11 +69,7 @@ def _site_means(
     means = {}
     for name in names:
         values = read_numbers(frame, name, "features")
-        if missing := np.count_nonzero(np.isnan(values)):
-            raise ValueError(
-                f"features={name!r} is missing in {counted(missing, 'row')}. "
-                "Fill it in, or drop those rows."
-            )
+        refuse_missing(np.isnan(values), frame.index, f"features={name!r}")
         # Summing in order of value makes the rounding the same for any order of rows.
         order = np.argsort(values)
         means[name] = np.bincount(sites.codes[order], values[order]) / sites.counts

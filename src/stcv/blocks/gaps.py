@@ -14,15 +14,21 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import KDTree
 
 from stcv.blocks.dbscan import core_distances
-from stcv.blocks.groups import cells, first_members, linked
+from stcv.blocks.groups import cells, linked
 from stcv.blocks.neighbours import delaunay_pairs
 from stcv.frame import Floats, Ints, Mask
+from stcv.frame.groups import centroids, first_members
 
 FULL_DETAIL = 20_000  # More sites than this are thinned where they are dense.
 MIN_CLUSTER = 5  # Fewer sites than this are strays.
 STRAY_RATIO = 2.0  # So is a site this many times lonelier than its neighbours.
 GAP_RATIO = 1.4  # A gap is this many times the links on either side of it,
 CHANCE = 3.0  # plus this over the root of the smaller side's size.
+NARROW_RATIOS = (GAP_RATIO, 1.25, 1.1, 1.02)  # Tried in turn where sites are uneven,
+EVEN_FILL = 0.55  # which is where they fill less of their area than this.
+TINY_CLUSTER = 4  # Where blocks are lacking, so few sites make one,
+TINY_RATIO = 3.0  # if their gap is this wide.
+LINE_CHANCE = 8  # Of n sites on a line, k gaps seldom exceed log(n) + this / k spacings.
 CLUMP_RATIO = 10  # Clumps are this many times farther apart than most neighbours.
 MINOR = 0.1  # The fraction of a group, or of a block's share, that hardly counts.
 
@@ -43,11 +49,7 @@ def separate_clusters(points: Floats, n_wanted: int, min_samples: int) -> tuple[
     kept = (sizes > 1) | ~_is_stray(points[nodes], smallest)
     nodes, sizes = nodes[kept], sizes[kept]
     tree = _spanning_tree(points[nodes], core_distances(points, min_samples)[nodes])
-    is_gap = _find_gaps(tree, sizes, smallest, CHANCE)
-    if is_gap.sum() + 1 < n_wanted:
-        # A narrower gap could be chance, but not if it gives just the blocks asked for.
-        narrow = _find_gaps(tree, sizes, max(smallest, share / 2), chance=0)
-        is_gap = narrow if narrow.sum() + 1 == n_wanted else is_gap
+    is_gap = _choose_gaps(points[nodes], tree, sizes, smallest, n_wanted)
     clusters = np.full(len(kept), -1)
     clusters[kept] = pieces = linked(len(nodes), tree.pairs[~is_gap])
     clusters, gaps = clusters[cell], Tree(pieces[tree.pairs[is_gap]], tree.lengths[is_gap])
@@ -60,6 +62,16 @@ def separate_clusters(points: Floats, n_wanted: int, min_samples: int) -> tuple[
         clusters[~major] = -1
         clusters[major], gaps = separate_clusters(points[major], n_wanted, min_samples)
     return clusters, gaps
+
+
+def could_be_chance(points: Floats, clusters: Ints, gaps: Tree, n_wanted: int) -> bool:
+    """Whether sites strewn along a line, where gaps vary most, might have such gaps."""
+    # Along a line, the second nearest point is on average one spacing away.
+    second = KDTree(points).query(points, k=[min(3, len(points))])[0]
+    spacing = centroids(second, clusters)[:, 0]
+    widest = slice(1 - n_wanted, None)
+    widths = gaps.lengths[widest] / spacing[gaps.pairs[widest]].max(axis=1)
+    return bool(widths.min() < np.log(len(points)) + LINE_CHANCE / len(widths))
 
 
 def clumps(points: Floats, most: float) -> Ints | None:
@@ -80,6 +92,33 @@ def clumps(points: Floats, most: float) -> Ints | None:
     if n_links < 0 or lengths[n_links] < CLUMP_RATIO * np.median(lengths):
         return None
     return label(n_links)
+
+
+def _choose_gaps(
+    points: Floats, tree: Tree, sizes: Ints, smallest: int, n_wanted: int
+) -> Mask:
+    """Take the clear gaps and, if those are too few, look harder."""
+    clear = _find_gaps(tree, sizes, smallest, GAP_RATIO, CHANCE)
+    if clear.sum() + 1 >= n_wanted:
+        return clear
+    # A narrower gap could be chance, but not if it gives just the blocks asked for.
+    half_share = max(smallest, sizes.sum() / n_wanted / 2)
+    for ratio in [GAP_RATIO] if _fill(points, tree) > EVEN_FILL else NARROW_RATIOS:
+        narrow = _find_gaps(tree, sizes, half_share, ratio, chance=0)
+        if narrow.sum() + 1 == n_wanted:
+            return narrow
+    if smallest > TINY_CLUSTER:
+        with_tiny = clear | _find_gaps(tree, sizes, TINY_CLUSTER, TINY_RATIO, CHANCE)
+        if with_tiny.sum() + 1 <= n_wanted:
+            return with_tiny
+    return clear
+
+
+def _fill(points: Floats, tree: Tree) -> float:
+    """Compare the tree's length with the area spanned: about 0.7 for an even spread."""
+    variances = np.linalg.eigvalsh(np.cov(points.T))[-2:].clip(min=0)
+    area = 12 * np.sqrt(variances.prod())  # Of a rectangle with the same variances.
+    return float(tree.lengths.sum() / np.sqrt(len(points) * area)) if area else np.inf
 
 
 def _thin(points: Floats) -> Ints:
@@ -105,7 +144,7 @@ def _is_stray(points: Floats, smallest: int) -> Mask:
 
 
 def _spanning_tree(points: Floats, core: Floats) -> Tree:
-    a, b = delaunay_pairs(points).T
+    a, b = delaunay_pairs(points).T.astype(np.int32)  # All that SciPy 1.15 takes.
     lengths = np.linalg.norm(points[a] - points[b], axis=1)
     # SciPy takes a length of zero for no link.
     lengths = np.maximum(lengths, np.maximum(core[a], core[b])) + np.finfo(float).tiny
@@ -114,7 +153,9 @@ def _spanning_tree(points: Floats, core: Floats) -> Tree:
     return Tree(np.column_stack([tree.row, tree.col])[order], tree.data[order])
 
 
-def _find_gaps(tree: Tree, sizes: Ints, smallest: float, chance: float) -> Mask:
+def _find_gaps(
+    tree: Tree, sizes: Ints, smallest: float, ratio: float, chance: float
+) -> Mask:
     """Join the points link by link, and return the links that stay open."""
     parent, size = list(range(len(sizes))), sizes.tolist()
     spacing = [0.0] * len(size)  # The link that joined the bulk of each group.
@@ -129,7 +170,7 @@ def _find_gaps(tree: Tree, sizes: Ints, smallest: float, chance: float) -> Mask:
         a, b = root(a), root(b)
         large, small = (a, b) if size[a] >= size[b] else (b, a)
         within = max(spacing[a], spacing[b])
-        clear = (GAP_RATIO + chance / size[small] ** 0.5) * within
+        clear = (ratio + chance / size[small] ** 0.5) * within
         if size[small] >= smallest and length > clear > 0:
             return False
         parent[small] = large

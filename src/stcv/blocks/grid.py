@@ -8,10 +8,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pandas.api.types import is_list_like
 
 from stcv.blocks.outlines import Shapes, degrees_per_unit, shortest_arc
 from stcv.blocks.rule import Layout, Rule
-from stcv.blocks.sheets import DEGREE_SLACK, Degrees, EqualArea, Plane, Sheet, lonlat
+from stcv.blocks.sheets import DEGREE_SLACK, Degrees, EqualArea, Plane, Sheet
 from stcv.blocks.tilings import ROW_HEIGHT, Bands, Hexagons, Rectangles, Tiling
 from stcv.frame import Distance, Floats, Ints, Sites, Space
 from stcv.frame.space import rounded
@@ -19,7 +20,9 @@ from stcv.frame.units import parse_distance
 
 BATCH = 2**16  # Rows placed at once: few enough to stay in the processor's cache.
 REACH = 2**30  # The most cells on either side of the origin.
+LARGEST_SIZE = 1e15  # Outlines of far larger cells would overflow.
 METRE_SLACK = 1e-6
+REPROJECTION_SLACK = 1e-7  # Of a cell: keeps a reprojected row on the edge that it lay on.
 NOWHERE = -1
 
 Size = Distance | tuple[Distance, Distance]
@@ -35,7 +38,10 @@ class Cells(Rule):
 
     def locate(self, frame: gpd.GeoDataFrame, sites: Sites) -> Ints:
         """Return the cell of each row."""
-        keys = _cell_keys(self._sheet, self._tiling, sites.row_xy)
+        tiling = self._tiling
+        if frame.crs != sites.space.crs:
+            tiling = replace(tiling, slack=tiling.slack + REPROJECTION_SLACK * tiling.width)
+        keys = _cell_keys(self._sheet, tiling, sites.row_xy)
         return pd.Index(self._keys).get_indexer(keys)
 
     def outlines(self, sites: Sites, positions: Ints, occupied: Ints) -> Shapes:
@@ -78,7 +84,7 @@ def hex_blocks(
     origin: Origin | None = None,
 ) -> Layout:
     """Make hexagonal cells."""
-    if size is not None and np.ndim(size):
+    if is_list_like(size):
         raise ValueError(
             f"size={size!r} must be one distance: that between hexagons' centres."
         )
@@ -153,7 +159,7 @@ def _batches(xy: Floats) -> Iterator[slice]:
 def _extent(space: Space, xy: Floats) -> Extent:
     longitudes, latitudes = [], []
     for batch in _batches(xy):
-        lon, lat = lonlat(space, xy[batch]).T
+        lon, lat = space.rounded_lonlat(xy[batch]).T
         longitudes.append(lon[np.abs(lat) < 90])  # A pole has no longitude.
         latitudes += [lat.min(), lat.max()]
     lon = np.concatenate(longitudes)
@@ -184,7 +190,7 @@ def _bands(
     width, height = np.degrees(sides / space.radius)
     origin = np.array([extent.west, extent.south])
     if corner is not None:
-        origin = lonlat(space, corner[None])[0]
+        origin = space.rounded_lonlat(corner[None])[0]
     return Degrees(space, origin, seam=0), Bands(
         width, height, DEGREE_SLACK, south=origin[1]
     )
@@ -197,7 +203,7 @@ def _degrees(
     origin = np.array([extent.west, extent.south])
     to_data = 0.0
     if corner is not None:
-        origin = lonlat(space, corner[None])[0]
+        origin = space.rounded_lonlat(corner[None])[0]
         to_data = (extent.west - origin[0]) % 360
         if origin[0] != -180 and to_data > min(180, 360 - extent.width):
             to_data -= 360  # The data start to the west of the origin.
@@ -223,14 +229,14 @@ def _read_size(size: Any, space: Space) -> tuple[Floats, bool]:
     """Return the width and height, and whether they had a unit and so are metres."""
     if size is None:
         raise ValueError("A grid needs size=, such as '200 km' or a number in CRS units.")
-    pair = list(size) if np.ndim(size) else [size, size]
+    pair = list(size) if is_list_like(size) else [size, size]
     if len(pair) != 2:
         raise ValueError(f"size={size!r} must be one distance, or a width and a height.")
     sides, has_unit = zip(*(parse_distance(side, "size") for side in pair), strict=True)
     if has_unit[0] != has_unit[1]:
         raise ValueError(f"size={size!r} needs a unit on both sides, or on neither.")
-    if not all(sides):
-        raise ValueError(f"size={size!r} must be above zero.")
+    if not all(0 < side <= LARGEST_SIZE for side in sides):
+        raise ValueError(f"size={size!r} must be above zero, and at most {LARGEST_SIZE:g}.")
     if has_unit[0]:
         sides = tuple(space.distance(side, "size") for side in pair)
     return np.array(sides), has_unit[0]

@@ -9,16 +9,9 @@ from scipy.spatial import KDTree
 from stcv.frame import Floats, Ints
 
 
-def renumber(labels: Ints) -> Ints:
+def number_as_seen(labels: Ints) -> Ints:
     """Number the groups from 0 in order of first appearance."""
     return pd.factorize(labels)[0]
-
-
-def centroids(points: Floats, labels: Ints, weights: Ints | None = None) -> Floats:
-    """Return the mean point of each group. None may be empty."""
-    weighted = points if weights is None else points * weights[:, None]
-    sums = np.column_stack([np.bincount(labels, axis) for axis in weighted.T])
-    return sums / np.bincount(labels, weights)[:, None]
 
 
 def linked(n_points: int, pairs: Ints) -> Ints:
@@ -40,13 +33,6 @@ def cells(points: Floats, side: float) -> Ints:
     """Label the points by the square or cube of `side` that they lie in."""
     labels: Ints = np.zeros(len(points), dtype=np.intp)
     for axis in points.T:
-        steps = renumber(np.floor((axis - axis.min()) / side))
-        labels = renumber(labels * len(points) + steps)
+        steps = number_as_seen(np.floor((axis - axis.min()) / side))
+        labels = number_as_seen(labels * len(points) + steps)
     return labels
-
-
-def first_members(labels: Ints) -> Ints:
-    """Return the position of the first point of each group."""
-    first = np.empty(labels.max() + 1, dtype=np.intp)
-    first[labels[::-1]] = np.arange(len(labels))[::-1]
-    return first

@@ -5,7 +5,6 @@ options it takes; any other is refused. One that involves chance also takes ``rn
 """
 
 from collections.abc import Callable
-from inspect import signature
 from typing import Any
 
 import geopandas as gpd
@@ -17,6 +16,7 @@ from stcv.blocks.layer import layer_blocks
 from stcv.blocks.result import Blocks
 from stcv.blocks.rule import Layout
 from stcv.frame import Column, Seed, Sites, choose, examples, refuse_unused, seeded
+from stcv.frame.checks import keyword_options
 
 KINDS: dict[str, Callable[..., Layout]] = {
     "dbscan": dbscan_blocks,
@@ -49,7 +49,7 @@ def make_blocks(
             f"by= is a {type(by).__name__}. Pass a GeoDataFrame or GeoSeries of polygons, "
             f"or one of {examples(KINDS, 99)}."
         )
-    taken = signature(make).parameters
+    taken = keyword_options(make)
     rng = seeded(random_state)
     if "rng" in taken:
         options["rng"] = rng

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.cluster.vq import vq
 from scipy.spatial import KDTree
 
-from stcv.blocks.groups import centroids, renumber
+from stcv.blocks.groups import number_as_seen
 from stcv.frame import Floats, Ints
+from stcv.frame.groups import centroids
 
 # Centres are fitted to a sample, since more points hardly move them.
 MIN_SAMPLE = 4000
@@ -25,7 +26,7 @@ def kmeans(points: Floats, n_groups: int, rng: np.random.Generator) -> Ints:
     if n_groups == len(points):
         return np.arange(n_groups)
     points = points - points.mean(axis=0)
-    return renumber(_partition(points, fit_centres(points, n_groups, rng))[0])
+    return number_as_seen(_partition(points, fit_centres(points, n_groups, rng))[0])
 
 
 def fit_centres(points: Floats, n_groups: int, rng: np.random.Generator) -> Floats:

@@ -31,6 +31,7 @@ from stcv.frame import (
     factorize,
     in_crs_of,
     read_column,
+    refuse_missing,
 )
 
 NAME = "the polygon layer"
@@ -95,7 +96,7 @@ class Polygons(Rule):
         shapes = dissolve(self._parts[used], self._owners[used])
         own, space = self._space, sites.space
         if own.crs != space.crs:
-            step = EDGE_METRES / own.unit / (own.radius if own.is_lonlat else 1)
+            step = EDGE_METRES / own.unit_metres
             shapes = shapely.segmentize(shapes, step)
         elif not own.is_lonlat:
             return shapes
@@ -163,11 +164,7 @@ def _read_ids(
             f"The index of {NAME} has several levels. Name one, or a column, as block_id=."
         )
     owners, ids = factorize(values)
-    if len(lost := layer.index[owners < 0]):
-        raise ValueError(
-            f"block_id is missing in {counted(len(lost), 'row')} of {NAME} "
-            f"(index {examples(lost)}). Fill it in, or drop them from the layer."
-        )
+    refuse_missing(owners < 0, layer.index, "block_id", f"drop them from {NAME}")
     return owners, pd.Index(np.asarray(ids)) if ids.dtype == "category" else ids
 
 

@@ -22,7 +22,10 @@ def territories(sites: Sites, labels: Ints) -> Shapes:
     """Share out the area around the sites, each part to the block of its nearest site."""
     if not sites.space.is_lonlat:
         return _territories(sites.xy, labels, None)
-    lon, lat = sites.space.lonlat(sites.xy).T
+    # A pole is one site, but a whole edge of the map: draw it wherever its rows lie.
+    polar = np.abs(sites.space.rounded_lonlat(sites.own_xy)[:, 1]) == 90
+    lon, lat = sites.space.lonlat(np.vstack([sites.xy, sites.row_xy[polar]])).T
+    labels = np.r_[labels, labels[sites.codes[polar]]]
     west, width = shortest_arc(lon)
     west -= (360 - width) / 2
     squeeze = np.array([max(np.cos(np.radians(lat.mean())), 0.1), 1])

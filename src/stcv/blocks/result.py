@@ -11,6 +11,7 @@ import pandas as pd
 from stcv.blocks.rule import Layout, Rule
 from stcv.blocks.views import BlockViews
 from stcv.frame import Column, Ints, Sites, Space, counted
+from stcv.frame.groups import occupied, renumber
 from stcv.report import Report
 
 
@@ -32,13 +33,11 @@ class Blocks(BlockViews, Report):
     ) -> None:
         self.sites, self.index, self.site = sites, index, site
         self._layout = layout
-        holds_rows = np.zeros(len(layout.rule.ids) + 1, dtype=bool)
-        holds_rows[layout.positions] = True  # Dropped rows land in the spare last place.
-        self._occupied = np.flatnonzero(holds_rows[:-1])
+        self._occupied = np.flatnonzero(occupied(layout.positions, len(layout.rule.ids)))
         self.ids: pd.Index = layout.rule.ids[self._occupied].rename("block")
         self.codes: Ints = layout.positions
         if len(self.ids) < len(layout.rule.ids):
-            self.codes = np.r_[np.cumsum(holds_rows[:-1]) - 1, -1][layout.positions]
+            self.codes = renumber(layout.positions)
 
     def __len__(self) -> int:
         return len(self.ids)

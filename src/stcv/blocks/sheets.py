@@ -39,7 +39,7 @@ class Degrees:
 
     def flatten(self, xy: Floats) -> tuple[Floats, Floats]:
         """Return where points lie on the sheet."""
-        lon, lat = lonlat(self.space, xy).T
+        lon, lat = self.space.rounded_lonlat(xy).T
         start = self.seam - DEGREE_SLACK
         x = np.where(
             np.abs(lat) == 90, self.seam, start + (lon - self.origin[0] - start) % 360
@@ -65,7 +65,7 @@ class EqualArea:
 
     def flatten(self, xy: Floats) -> tuple[Floats, Floats]:
         """Return where points lie on the sheet."""
-        x, y = self._projection()(*lonlat(self.space, xy).T)
+        x, y = self._projection()(*self.space.rounded_lonlat(xy).T)
         return x - self.origin[0], y - self.origin[1]
 
     def restore(self, shapes: Shapes, sites: Sites) -> Shapes:
@@ -74,7 +74,7 @@ class EqualArea:
         shapes = shapely.transform(shapes, lambda xy: xy + self.origin)
         shapes = _clip(shapes, shapely.Point(0, 0).buffer(1.95 * self.space.radius))
         # Straight edges are curves in degrees, and the tightest near a pole.
-        is_polar = np.abs(lonlat(self.space, sites.xy)[:, 1]).max() > 85
+        is_polar = np.abs(self.space.lonlat(sites.xy)[:, 1]).max() > 85
         step = min(shapely.length(shapes).max() / STEPS, 1000 if is_polar else 20_000)
         shapes = to_lonlat(
             shapely.segmentize(shapes, step),
@@ -89,13 +89,6 @@ class EqualArea:
 
 
 Sheet = Plane | Degrees | EqualArea
-
-
-def lonlat(space: Space, xy: Floats) -> Floats:
-    """Return degrees, rounded so that both longitude conventions give the same."""
-    angles = space.lonlat(xy).round(10)
-    angles[angles[:, 0] == 180, 0] = -180
-    return angles
 
 
 def _clip(shapes: Shapes, limit: shapely.Polygon) -> Shapes:

@@ -6,9 +6,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pandas.api.types import is_list_like
 
 from stcv.folds.rows import Rows
-from stcv.frame import Sites, check_frame, counted, read_times
+from stcv.frame import Ints, Sites, check_frame, counted, read_times
 from stcv.frame.times import date_columns
 
 # A change of CRS and back moves a point far less than this, in metres.
@@ -26,6 +27,8 @@ def check_order(index: pd.Index, X: Any, y: Any = None) -> None:
     for name, data in (("X", X), ("y", y)):
         if data is None:
             continue
+        if not is_list_like(data) and not getattr(data, "shape", ()):
+            raise TypeError(f"{name}={data!r} has no rows. Pass an array or a frame.")
         n_rows = data.shape[0] if hasattr(data, "shape") else len(data)
         if n_rows != len(index):
             raise ValueError(
@@ -37,9 +40,9 @@ def check_order(index: pd.Index, X: Any, y: Any = None) -> None:
     if given is None or given.nlevels != index.nlevels or given.equals(index):
         return
     if given.isin(index).all() and index.isin(given).all():
-        moved = np.count_nonzero(given != index)
+        n_moved = np.count_nonzero(given != index)
         raise ValueError(
-            f"The data have the frame's index in another order ({counted(moved, 'row')} "
+            f"The data have the frame's index in another order ({counted(n_moved, 'row')} "
             f"moved), so the folds would hold the wrong rows. {REMAKE}"
         )
 
@@ -49,30 +52,26 @@ def check_same_rows(rows: Rows, frame: gpd.GeoDataFrame) -> None:
     check_frame(frame)
     check_order(rows.frame.index, frame)
     data = frame if rows.used is None else frame.iloc[rows.used]
-    for what, moved in (
-        ("place", _moved(rows.sites, data)),
-        ("time", _retimed(rows, data)),
-    ):
-        if moved:
+    n_moved = 0 if rows.sites.describes(data) else moved(rows.sites, data)
+    for what, n_rows in (("place", n_moved), ("time", _retimed(rows, data))):
+        if n_rows:
             raise ValueError(
-                f"In {counted(moved, 'row')} the {what} is not the one that the folds were "
-                f"made for; was the frame sorted and re-indexed? {REMAKE}"
+                f"In {counted(n_rows, 'row')} the {what} is not the one that the folds "
+                f"were made for; was the frame sorted and re-indexed? {REMAKE}"
             )
 
 
-def _moved(sites: Sites, data: gpd.GeoDataFrame) -> int:
-    if sites.describes(data):
-        return 0
-    space = sites.space
-    theirs = Sites(data, like=space)
-    offsets = np.linalg.norm(space.embed(theirs.own_xy) - space.embed(sites.own_xy), axis=1)
-    moved = offsets > (0 if space.crs is None else SAME_PLACE)
+def moved(sites: Sites, data: gpd.GeoDataFrame, rows: Ints | slice = slice(None)) -> int:
+    """Count the rows of `data` that are not where these `rows` of `sites` are."""
+    space, theirs = sites.space, Sites(data, like=sites.space)
+    offsets = space.embed(theirs.own_xy) - space.embed(sites.own_xy[rows])
+    is_moved = np.linalg.norm(offsets, axis=1) > (0 if space.crs is None else SAME_PLACE)
     if not sites.all_points:
         # The point that stands for a shape can jump when the shape is reprojected.
-        ours, others = (shapely.bounds(s.row_geometry) for s in (sites, theirs))
+        ours, others = map(shapely.bounds, (sites.row_geometry[rows], theirs.row_geometry))
         size = np.hypot(*(ours[:, 2:] - ours[:, :2]).T)
-        moved &= np.abs(ours - others).max(axis=1) > 1e-6 * size
-    return int(np.count_nonzero(moved))
+        is_moved &= np.abs(ours - others).max(axis=1) > 1e-6 * size
+    return int(np.count_nonzero(is_moved))
 
 
 def _retimed(rows: Rows, data: gpd.GeoDataFrame) -> int:

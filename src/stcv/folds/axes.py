@@ -6,12 +6,12 @@ import numpy as np
 
 from stcv.blocks.bisection import bisect
 from stcv.blocks.chunks import even_runs
-from stcv.blocks.groups import centroids
 from stcv.blocks.kmeans import kmeans
 from stcv.folds.dealing import deal
 from stcv.folds.labels import Labels
 from stcv.folds.rows import Rows
 from stcv.frame import Ints, choose, count, counted, refuse_unused
+from stcv.frame.groups import centroids
 
 DEFAULT_FOLDS = 5
 BLOCKS_PER_STRATIFIED_FOLD = 4

@@ -7,8 +7,8 @@ import numpy as np
 from stcv.folds.design import Design
 from stcv.folds.rows import Rows
 from stcv.frame import Ints, Mask
+from stcv.frame.groups import group_by
 from stcv.frame.nearby import Nearby
-from stcv.frame.sites import group_by
 
 # Up to this many folds, each one's search is kept, at one bit for each row.
 FEW_FOLDS = 128
@@ -33,10 +33,9 @@ class Clearance:
             for cause, bits in self._kept[fold].items()
         }
 
-    def first_in_gap(self, test: Ints) -> int:
-        """Return the earliest time that is tested or within the gap of one that is."""
-        start = self.rows.times.codes[test].min()
-        return int(start if self.design.gap is None else self._reach[0][start])
+    def first_in_gap(self, times: Ints) -> Ints:
+        """Return the earliest time within the gap of each of `times`."""
+        return times if self.design.gap is None else self._reach[0][times]
 
     def most_dropped(self) -> Ints:
         """Bound the rows that each fold drops, so that few folds need an exact count."""

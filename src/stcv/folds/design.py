@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from stcv.frame import Duration, Floats, Ints
+from stcv.frame.groups import renumber
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +55,6 @@ class Design:
         arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         fields: dict[str, Any] = {**arrays, "fold": renumber(arrays["fold"])}
         return replace(self, **fields)
-
-
-def renumber(labels: Ints) -> Ints:
-    """Close the gaps in labels from 0, keeping their order. Negative ones become -1."""
-    shifted = np.maximum(labels, -1) + 1
-    occupied = np.bincount(shifted) > 0
-    occupied[0] = False
-    return (np.cumsum(occupied) - 1)[shifted]
 
 
 def cross(place: Ints, period: Ints) -> Ints:

@@ -15,7 +15,7 @@ from stcv.folds.audit import Audit
 from stcv.folds.holdout import hold_out
 from stcv.folds.inner import InnerFolds
 from stcv.folds.recipe import Recipe
-from stcv.folds.rows import Rows
+from stcv.folds.splits import Splits
 from stcv.folds.storage import to_frame
 from stcv.folds.summary import summarise
 from stcv.folds.task import read_task
@@ -39,10 +39,8 @@ class Folds(FoldViews, Report):
     [(2592, 1296), (2592, 1296), (2592, 1296)]
     """
 
-    def __init__(self, rows: Rows, recipe: Recipe, n_repeats: int = 1) -> None:
-        self.rows = rows
-        self.recipe = recipe
-        self.splits = recipe.apply(rows, n_repeats)
+    def __init__(self, recipe: Recipe, splits: list[Splits]) -> None:
+        self.recipe, self.splits, self.rows = recipe, splits, splits[0].rows
 
     def __len__(self) -> int:
         return sum(map(len, self.splits))

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from numbers import Real
 
 import numpy as np
 
@@ -10,60 +9,67 @@ from stcv.folds.axes import AtMost
 from stcv.folds.design import Design
 from stcv.folds.recipe import Recipe, accepted_options
 from stcv.folds.splits import Splits
-from stcv.frame import Ints, Mask
+from stcv.frame import Ints, Mask, checks
 
 
 def hold_out(splits: Splits, recipe: Recipe, test_size: float) -> tuple[Ints, Ints]:
     """Return the training and test rows; whole sites, blocks and chunks set the size."""
-    if (
-        isinstance(test_size, bool)
-        or not isinstance(test_size, Real)
-        or not 0 < test_size < 1
-    ):
+    if checks.share(test_size, "test_size") in (0, 1):
         raise ValueError(f"test_size={test_size!r} must be a share between 0 and 1.")
-    rng = np.random.default_rng(recipe.seed)
-    design = splits.design
-    if design.place is None:
-        design = _remade(splits, recipe, _parts(test_size))
-        in_order = design.forward or recipe.scheme == "lbto"
-        tested = _choose(design.fold, test_size, None if in_order else rng)
-        merged = replace(
-            design, fold=tested - 1, period=tested * 1 if design.forward else None
-        )
-    else:
-        share = float(np.sqrt(test_size))
-        design = _remade(splits, recipe, (_parts(share), _parts(share)))
-        assert design.place is not None
-        assert design.period is not None
-        period = _choose(design.period, share, None)
-        place = _choose(np.where(period, design.place, -1), test_size, rng)
-        place = np.isin(design.place, design.place[place])
-        merged = replace(
-            design, fold=(place & period) - 1, place=place * 1, period=period * 1
-        )
-    single = Splits(splits.rows, merged)
-    single.check_training(recipe.least_share(merged))
+    merge = _along_one_axis if splits.design.place is None else _in_space_and_time
+    design = merge(splits, recipe, float(test_size), np.random.default_rng(recipe.seed))
+    single = Splits(splits.rows, design)
+    single.check_training(recipe.least_share(design))
     return next(iter(single))
+
+
+def _along_one_axis(
+    splits: Splits, recipe: Recipe, share: float, rng: np.random.Generator
+) -> Design:
+    """Test the latest folds if they are runs of times, else random ones."""
+    design = _remade(splits, recipe, _parts(share))
+    latest = design.forward or recipe.origin == "lbto"
+    tested = _choose(design.fold, share, None if latest else rng).astype(np.intp)
+    return replace(design, fold=tested - 1, period=tested if design.forward else None)
+
+
+def _in_space_and_time(
+    splits: Splits, recipe: Recipe, share: float, rng: np.random.Generator
+) -> Design:
+    """Test random places during the latest periods."""
+    per_axis = share**0.5
+    design = _remade(splits, recipe, (_parts(per_axis), _parts(per_axis)))
+    assert design.place is not None
+    assert design.period is not None
+    period = _choose(design.period, per_axis, None)
+    chosen = _choose(np.where(period, design.place, -1), share, rng)
+    place = np.isin(design.place, design.place[chosen]).astype(np.intp)
+    return replace(
+        design, fold=place * period - 1, place=place, period=period.astype(np.intp)
+    )
 
 
 def _parts(share: float) -> AtMost:
     """Return a number of folds of which a whole number make up about `share`."""
-    most = max(10, round(1 / min(share, 1 - share)))
-    return AtMost(Fraction(share).limit_denominator(most).denominator)
+    most = max(10, round(1 / max(min(share, 1 - share), 1e-12)))
+    return AtMost(max(Fraction(share).limit_denominator(most).denominator, 2))
 
 
 def _remade(
     splits: Splits, recipe: Recipe, n_folds: AtMost | tuple[AtMost, AtMost]
 ) -> Design:
     """Make the design again with `n_folds`, unless its folds are fixed."""
-    options = recipe.options
+    options, rows = recipe.options, splits.rows
     if "n_folds" not in accepted_options(recipe.scheme) or splits.design.by_distance:
         return splits.design
-    if splits.design.forward and "horizon" not in options:
-        # The first run of times is not a fold.
-        origins = AtMost(max(np.ravel(n_folds)[-1] - 1, 1))
-        n_folds = (n_folds[0], origins) if isinstance(n_folds, tuple) else origins
-    return recipe.with_folds(n_folds).designs(splits.rows, 1)[0]
+    *in_space, in_time = n_folds if isinstance(n_folds, tuple) else (n_folds,)
+    if splits.design.forward:  # The first run of times is not a fold.
+        in_time = AtMost(max(in_time - 1, 1))
+    # Chunks are merged by their rows afterwards, and the share overrules a horizon.
+    counts = (*in_space, None if "chunks" in options else in_time)
+    options = {name: value for name, value in options.items() if name != "horizon"}
+    options["n_folds"] = counts if in_space else counts[0]
+    return replace(recipe, options=options).designs(rows, 1)[0]
 
 
 def _choose(groups: Ints, share: float, rng: np.random.Generator | None) -> Mask:

@@ -54,6 +54,11 @@ class InnerFolds:
         """Return the positions in `X` that the design uses, and their folds."""
         numbers = self.rows.spread(np.arange(len(self.rows)))[self._positions(X, y)]
         usable = np.flatnonzero(numbers >= 0)
+        if not len(usable):
+            raise ValueError(
+                f"The folds use none of these {counted(len(numbers), 'row')}: each lacks "
+                "a value of dropna=, a block or a label. Pass rows that they train on."
+            )
         numbers = numbers[usable]
         # scikit-learn asks about the same rows twice: to count, then to split.
         latest = self._latest

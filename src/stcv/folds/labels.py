@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stcv.blocks import Blocks
+from stcv.folds.alignment import moved
 from stcv.frame import (
     Column,
     Ints,
@@ -19,6 +20,8 @@ from stcv.frame import (
     read_column,
     read_numbers,
 )
+from stcv.frame.groups import occupied, renumber
+from stcv.frame.ids import as_numbers
 
 MAX_NUMERIC_CLASSES = 20
 QUANTILE_STRATA = 5
@@ -43,9 +46,9 @@ class Labels:
     def take(self, rows: Ints) -> Self:
         """Return the labels of some rows, without the ids that none of them has."""
         codes = self.codes[rows]
-        occupied = np.bincount(codes[codes >= 0], minlength=len(self)) > 0
-        renumbered = np.append(np.cumsum(occupied) - 1, -1)[codes]
-        return replace(self, codes=renumbered, ids=self.ids[occupied])
+        return replace(
+            self, codes=renumber(codes), ids=self.ids[occupied(codes, len(self))]
+        )
 
     def of_groups(self, groups: Ints, name: str, noun: str) -> Ints:
         """Return the label of each site or time, which must have only one."""
@@ -81,8 +84,11 @@ def read_blocks(
         return read_labels(frame, blocks, "blocks")
     if sites is blocks.sites:
         return Labels(blocks.codes, blocks.ids, blocks, whole_sites=True)
-    # Blocks made on other rows, or in another order, are laid over these rows afresh.
     codes = np.full(len(frame), -1)
+    if (known := _positions_among(blocks, frame[usable])) is not None:
+        codes[usable] = blocks.codes[known]
+        return Labels(renumber(codes), blocks.ids[occupied(codes, len(blocks))], blocks)
+    # Blocks made on other rows are laid over these afresh.
     codes[usable], ids = factorize(blocks.assign(frame[usable]))
     if blocks.codes.min() >= 0 and (outside := np.count_nonzero(codes[usable] < 0)):
         raise ValueError(
@@ -95,7 +101,9 @@ def read_blocks(
 def read_strata(frame: pd.DataFrame, column: Column, used: Ints | None) -> Labels:
     """Read classes, or cut a numeric column at the quantiles of the rows `used`."""
     classes = read_labels(frame, column, "stratify")
-    if classes.ids.dtype.kind not in "iuf" or len(classes) <= MAX_NUMERIC_CLASSES:
+    is_categorical = read_column(frame, column, "stratify").dtype == "category"
+    is_numeric = classes.ids.dtype.kind == "f" or as_numbers(classes.ids) is not None
+    if is_categorical or not is_numeric or len(classes) <= MAX_NUMERIC_CLASSES:
         return classes
     numbers = read_numbers(frame, column, "stratify")
     shares = np.arange(1, QUANTILE_STRATA) / QUANTILE_STRATA
@@ -103,3 +111,16 @@ def read_strata(frame: pd.DataFrame, column: Column, used: Ints | None) -> Label
     ranges = pd.IntervalIndex.from_breaks(np.r_[-np.inf, edges, np.inf])
     codes = np.where(np.isnan(numbers), -1, edges.searchsorted(numbers))
     return Labels(codes, ranges)
+
+
+def _positions_among(blocks: Blocks, frame: gpd.GeoDataFrame) -> Ints | None:
+    """Find these rows among those of `blocks`; None unless all are there, unmoved."""
+    if frame.index.equals(blocks.index):
+        positions = np.arange(len(frame))
+    elif blocks.index.is_unique and frame.index.nlevels == blocks.index.nlevels:
+        positions = blocks.index.get_indexer(frame.index)
+    else:
+        return None
+    if not len(frame) or positions.min() < 0 or moved(blocks.sites, frame, positions):
+        return None
+    return positions

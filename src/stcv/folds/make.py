@@ -1,11 +1,11 @@
 """From the arguments of ``gdf.stcv.folds`` to `Folds`."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from stcv.blocks import Blocks
 from stcv.folds import storage
@@ -27,13 +27,16 @@ from stcv.frame import (
     choose,
     count,
     counted,
-    examples,
     read_column,
+    refuse_missing,
     refuse_unused,
     seeded,
 )
+from stcv.frame.ids import is_missing
 
 MAX_REPEATS = 1000
+MAX_REPEATED_ROWS = 250_000_000  # Each repeat keeps a fold number for each row: 2 GB.
+COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def make_folds(
@@ -53,22 +56,27 @@ def make_folds(
     """Make folds; see ``gdf.stcv.folds``. Options that are None count as not given."""
     check_frame(frame)
     scheme = choose(scheme, [*SCHEMES, "saved"], "scheme")
-    if count(n_repeats, "n_repeats") > MAX_REPEATS:
-        raise ValueError(f"n_repeats={n_repeats:,} is past the limit of {MAX_REPEATS:,}.")
+    most_repeats = min(MAX_REPEATS, max(MAX_REPEATED_ROWS // len(frame), 1))
+    if count(n_repeats, "n_repeats") > most_repeats:
+        raise ValueError(
+            f"n_repeats={n_repeats:,} is past the limit of {most_repeats:,} for "
+            f"{counted(len(frame), 'row')}. Ask for fewer."
+        )
     if "min_train" in accepted_options(scheme):
         options["min_train"], min_train = min_train, None
     options = {name: value for name, value in options.items() if value is not None}
     check_options(scheme, options)
 
     seed = int(seeded(random_state).integers(2**63))
-    frame = frame.copy(deep=False)  # Later changes to the user's columns are not ours.
+    frame, time = _snapshot(frame), _snapshot(time)
     if scheme == "saved":
         repeats = n_repeats if n_repeats > 1 else None
         given = {"buffer": buffer, "gap": gap, "min_train": min_train, "dropna": dropna}
         refuse_unused("The scheme 'saved'", n_repeats=repeats, **given)
-        rows, designs = storage.restore(frame, time, site)
-        saved = SavedRecipe(scheme, {}, seed, min_train=0, saved=tuple(designs))
-        return Folds(rows, saved, len(designs))
+        splits, origin = storage.restore(frame, time, _snapshot(site))
+        designs = tuple(repeat.design for repeat in splits)
+        saved = SavedRecipe(scheme, {}, seed, min_train=0, saved=designs, origin=origin)
+        return Folds(saved, splits)
     if "labels" in options:
         storage.refuse_saved_labels(frame, options["labels"])
 
@@ -83,21 +91,35 @@ def make_folds(
     if isinstance(blocks, Blocks) or "labels" in options:
         usable &= options["labels" if "labels" in options else "blocks"].codes >= 0
     used = _positions(usable)
-    _refuse_missing(frame, options, usable)
+    for name, labels in options.items():
+        if isinstance(labels, Labels):
+            missing = usable & (labels.codes < 0)
+            refuse_missing(
+                missing, frame.index, f"{name}=", "leave those rows out with dropna="
+            )
 
-    rows = Rows(frame, used, time, site, sites if used is None else None)
+    rows = Rows(frame, used, time, _snapshot(site), sites if used is None else None)
     if "predict_at" in options:
         options["predict_at"] = read_task(options["predict_at"], rows)
     recipe = Recipe(scheme, options, seed, buffer, gap, min_train)
-    return Folds(rows, recipe if used is None else recipe.take(used), n_repeats)
+    recipe = recipe if used is None else recipe.take(used)
+    return Folds(recipe, recipe.apply(rows, n_repeats))
+
+
+def _snapshot(value: Any) -> Any:
+    """Copy a frame or Series, so that the user's later changes do not reach the folds."""
+    is_pandas = isinstance(value, pd.DataFrame | pd.Series)
+    return value.copy(deep=not COPY_ON_WRITE) if is_pandas else value
 
 
 def _complete_rows(frame: pd.DataFrame, dropna: Any) -> Mask:
     complete = np.ones(len(frame), dtype=bool)
-    single = isinstance(dropna, Hashable | pd.Series) and not isinstance(dropna, tuple)
-    for column in [] if dropna is None else [dropna] if single else dropna:
+    if dropna is None:
+        return complete
+    several = is_list_like(dropna) and not isinstance(dropna, pd.Series)
+    for column in dropna if several else [dropna]:
         values = read_column(frame, column, "dropna")
-        complete &= values.notna().to_numpy()
+        complete &= ~is_missing(values)
         if isinstance(values, gpd.GeoSeries):
             complete &= ~values.is_empty.to_numpy()
     return complete
@@ -122,14 +144,3 @@ def _read_per_row(
         "stratify": lambda value: read_strata(frame, value, _positions(usable)),
     }
     return {name: read(options[name]) for name, read in readers.items() if name in options}
-
-
-def _refuse_missing(frame: pd.DataFrame, options: dict[str, Any], usable: Mask) -> None:
-    for name, labels in options.items():
-        if isinstance(labels, Labels) and len(
-            lost := frame.index[usable & (labels.codes < 0)]
-        ):
-            raise ValueError(
-                f"{name}= is missing in {counted(len(lost), 'row')} (index "
-                f"{examples(lost)}). Fill it in, or leave those rows out with dropna=."
-            )

@@ -1,9 +1,7 @@
 """A scheme with its options, ready to apply to any rows."""
 
-import inspect
 import warnings
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +12,7 @@ from stcv.folds.rows import Rows
 from stcv.folds.schemes import SCHEMES
 from stcv.folds.splits import Splits
 from stcv.frame import Distance, Duration, Ints, examples, refuse_unused
+from stcv.frame.checks import keyword_options, share
 
 DEFAULT_MIN_TRAIN = 0.1
 
@@ -39,6 +38,11 @@ class Recipe:
     def description(self) -> str:
         """One sentence on what a fold tests."""
         return (SCHEMES[self.scheme].__doc__ or "").partition("\n")[0]
+
+    @property
+    def origin(self) -> str:
+        """The scheme that first made the folds."""
+        return self.scheme
 
     def take(self, rows: Ints) -> Self:
         """Return the recipe for some of the rows."""
@@ -107,9 +111,7 @@ class Recipe:
         """Return the share of its training rows that a fold must keep."""
         if self.min_train is None:
             return 0.0 if design.by_distance else DEFAULT_MIN_TRAIN
-        if not isinstance(self.min_train, Real) or not 0 <= self.min_train <= 1:
-            raise ValueError(f"min_train={self.min_train!r} must be a share from 0 to 1.")
-        return self.min_train
+        return share(self.min_train, "min_train")
 
 
 @dataclass(frozen=True)
@@ -117,23 +119,27 @@ class SavedRecipe(Recipe):
     """Designs read back from a file. On fewer rows, they keep the folds that remain."""
 
     saved: tuple[Design, ...] = ()
+    origin: str = "saved"
     description = "Each fold tests, and trains on, the rows that it did when it was saved."
 
     def take(self, rows: Ints) -> Self:
         """Return the designs for some of the rows."""
-        return replace(self, saved=tuple(design.take(rows) for design in self.saved))
+        saved = tuple(design.take(rows) for design in self.saved)
+        if saved[0].fold.max() < 0:
+            raise ValueError(
+                f"The saved folds test none of these {len(rows):,} rows, so they give no "
+                "inner folds. Make the folds afresh with their own scheme."
+            )
+        return replace(self, saved=saved)
 
     def designs(self, rows: Rows, n_repeats: int) -> list[Design]:
         """Return the first `n_repeats` designs."""
         return list(self.saved[:n_repeats])
 
 
-def accepted_options(scheme: str) -> dict[str, inspect.Parameter]:
-    """Return the keyword parameters of a scheme."""
-    if scheme not in SCHEMES:
-        return {}
-    parameters = inspect.signature(SCHEMES[scheme]).parameters
-    return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
+def accepted_options(scheme: str) -> dict[str, bool]:
+    """Return the options of a scheme, and whether each is required."""
+    return keyword_options(SCHEMES[scheme]) if scheme in SCHEMES else {}
 
 
 def check_options(scheme: str, options: dict[str, Any]) -> None:
@@ -147,8 +153,8 @@ def check_options(scheme: str, options: dict[str, Any]) -> None:
             f"The scheme {scheme!r} would ignore {name}=. Leave it out, or use one of "
             f"{examples(takers, 99)}."
         )
-    for name, parameter in accepted.items():
-        if parameter.default is parameter.empty and name not in options:
+    for name, required in accepted.items():
+        if required and name not in options:
             raise ValueError(f"The scheme {scheme!r} needs {name}=. Pass it.")
 
 
@@ -168,5 +174,5 @@ def _warn_of_missing_classes(fold: Ints, strata: Labels) -> None:
             f"stratify= could not put class {examples(strata.ids[rare[:1]])} in every "
             f"fold: the test rows of fold {examples(lacking, 10)} lack it."
             f"{others if len(rare) > 1 else ''} Use fewer folds or smaller blocks.",
-            stacklevel=6,
+            stacklevel=5,
         )

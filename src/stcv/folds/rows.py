@@ -7,8 +7,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from stcv.folds.design import cross
 from stcv.frame import Column, Ints, Sites, Times, read_column, read_times
-from stcv.frame.sites import group_by
+from stcv.frame.groups import group_by
 from stcv.frame.times import date_columns
 
 
@@ -25,12 +26,15 @@ class Rows:
         time: Column | None = None,
         site: Column | None = None,
         sites: Sites | None = None,
+        times: Times | None = None,
     ) -> None:
         self.frame, self.used, self.time, self.site = frame, used, time, site
         self.data = frame if used is None else frame.iloc[used]
         self.sites = Sites(self.data, self._own(site, "site")) if sites is None else sites
-        if time is not None:
-            self.times  # noqa: B018  A time that was named is checked at once.
+        if times is not None:
+            self.times = times
+        elif time is not None:  # A time that was named is checked at once.
+            self.times = read_times(self.data, self._own(time, "time"))
 
     def __len__(self) -> int:
         return len(self.data)
@@ -55,25 +59,27 @@ class Rows:
         dates = [] if times else date_columns(self.data)
         keys = [times.codes] if times else [pd.factorize(d, sort=True)[0] for d in dates]
         cells = self.sites.codes
-        for key in keys:
-            cells = group_by(cells * (key.max() + 2) + key, key).codes
+        for key in keys:  # A missing date has the key -1, which must still sort first.
+            cells = cross(cells, key + 1)
         return cells
 
     @cached_property
     def ranks(self) -> Ints:
         """Number the rows in an order that follows from their sites and times alone."""
+        if self.cells.max() + 1 == len(self):
+            return self.cells
         return group_by(self.cells, np.arange(len(self))).codes
 
     def take(self, rows: Ints) -> "Rows":
         """Return some of these rows."""
         used, space = self.positions(rows), self.sites.space
-        site = (
-            None
-            if self.site is None
-            else read_column(self.frame, self.site, "site").iloc[used]
-        )
+        site = self.site
+        if site is not None:
+            site = read_column(self.frame, site, "site").iloc[used]
         sites = Sites(self.frame.iloc[used], site, like=space)
-        return Rows(self.frame, used, self.time, self.site, sites)
+        # Text that the whole column showed to be day-first may not show it in a part.
+        times = None if self.times_if_known is None else self.times.take(rows)
+        return Rows(self.frame, used, self.time, self.site, sites, times)
 
     def positions(self, rows: Ints) -> Ints:
         """Turn numbers among these rows into positions in the frame."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,6 +11,10 @@ from stcv.folds.design import Design
 from stcv.folds.rows import Rows
 from stcv.frame import Ints, Mask, counted
 from stcv.frame.nearby import LIMIT_INCLUDED
+from stcv.progress import progress
+
+# Folds times rows, for work that visits every row in every fold: some minutes.
+MAX_ROW_VISITS = 20_000_000_000
 
 
 class Splits:
@@ -32,9 +35,8 @@ class Splits:
 
     def test(self, fold: int) -> Ints:
         """Return the rows that a fold tests."""
-        order, bounds = self._by_fold
-        start, stop = bounds[fold]
-        return order[start:stop].copy()
+        order, edges = self._by_fold
+        return order[edges[fold] : edges[fold + 1]].copy()
 
     def train(self, fold: int, test: Ints) -> Mask:
         """Mark the rows that a fold, which tests `test`, trains on."""
@@ -50,19 +52,24 @@ class Splits:
         train[test] = False
         if design.place is not None and design.holds != "rows":
             train &= design.place != design.place[test[0]]
-        if design.period is not None and design.holds != "rows":
-            held_out = design.period == design.period[test[0]]
-            train &= self._past(held_out, test) if design.forward else ~held_out
+        if design.forward:
+            first, stop = self._past[:, design.fold[test[0]]]
+            times = self.rows.times.codes
+            train &= (first <= times) & (times < stop) if first else times < stop
+        elif design.period is not None and design.holds != "rows":
+            train &= design.period != design.period[test[0]]
         if design.radius is not None:
-            train &= ~self._within_radius(design.radius, test)
+            train &= ~self._within_radius(test).take(self.rows.sites.codes)
         return train
 
     @cached_property
     def n_candidates(self) -> Ints:
         """The number of `candidates` of each fold."""
         design = self.design
-        if design.forward or design.radius is not None:
-            return np.array([self.candidates(self.test(f)).sum() for f in range(len(self))])
+        if design.radius is not None:
+            return np.array([self._n_beyond_radius(self.test(f)) for f in range(len(self))])
+        if design.forward:
+            return self._n_past()
         if design.place is None or design.period is None or design.holds == "rows":
             return len(self.rows) - self.n_test
         in_place, in_period = (
@@ -80,11 +87,14 @@ class Splits:
 
     def check_training(self, min_train: float) -> None:
         """Raise if a fold has nothing to train on, or lost too much of it."""
-        if self.design.radius is not None:
-            return  # The scheme has set each radius to leave enough.
+        if self.design.radius is not None and len(self) > 1:
+            return  # The scheme has set each site's radius to leave enough.
         least = np.maximum(min_train * self.n_candidates, 1)
-        doubtful = self.n_candidates - self.clearance.most_dropped() < least
-        for fold in np.flatnonzero(doubtful).tolist():
+        spare = self.n_candidates - self.clearance.most_dropped() - least
+        doubtful = np.flatnonzero(spare < 0).tolist()
+        for n_checked, fold in enumerate(progress(doubtful, "Checking folds")):
+            if n_checked == 1:  # The first often shows a plainer fault.
+                self.refuse_long_work(len(doubtful), "Checking the buffer and the gap")
             before, after = self.n_candidates[fold], self.train(fold, self.test(fold)).sum()
             if not before:
                 raise ValueError(
@@ -97,34 +107,76 @@ class Splits:
                 raise ValueError(
                     f"Fold {fold} keeps {after:,} of its {counted(before, 'training row')} "
                     f"after {self.clearance.describe()}. Make that smaller, use more "
-                    f"folds{allow if after else ''}."
+                    f"folds{allow if after else ''}.{self._extent_note()}"
                 )
 
+    def refuse_long_work(self, n_folds: int, work: str) -> None:
+        """Raise if `work`, which visits every row in `n_folds` folds, is past the limit."""
+        if n_folds * len(self.rows) > MAX_ROW_VISITS:
+            raise ValueError(
+                f"{work} would take too long for {n_folds:,} folds of {len(self.rows):,} "
+                f"rows. Make at most {MAX_ROW_VISITS // len(self.rows):,} folds, by "
+                "grouping sites or times with n_folds=."
+            )
+
+    def _extent_note(self) -> str:
+        """Point out a buffer that is wider than the data, as with a wrong CRS."""
+        sites, buffer = self.rows.sites, self.design.buffer
+        extent = sites.space.to_ground(np.linalg.norm(np.ptp(sites.points, axis=0)))
+        if buffer is None or buffer < extent:
+            return ""
+        return f" The sites span only {sites.space.describe(extent)}: is the CRS right?"
+
     @cached_property
-    def _by_fold(self) -> tuple[Ints, list[tuple[int, int]]]:
+    def _by_fold(self) -> tuple[Ints, Ints]:
         # NumPy sorts 16-bit integers in linear time.
         keys = (self.design.fold + 1).astype(np.min_scalar_type(len(self)))
         untested = len(self.rows) - self.n_test.sum()
         edges = np.cumsum(np.r_[untested, self.n_test])
-        return np.argsort(keys, kind="stable"), list(pairwise(edges.tolist()))
+        return np.argsort(keys, kind="stable"), edges
 
-    def _past(self, held_out: Mask, test: Ints) -> Mask:
-        times = self.rows.times
-        start = times.codes[held_out].min()
-        past = times.codes < start
-        if self.design.window is not None:
+    @cached_property
+    def _past(self) -> Ints:
+        """For each forward fold, the first time that it trains on and the first beyond."""
+        design, times = self.design, self.rows.times
+        assert design.period is not None
+        stop = _earliest(times.codes, design.period)[design.period[self.first_rows]]
+        first = np.zeros_like(stop)
+        if design.window is not None:
             # The window ends where the gap begins, so a gap does not shorten it.
-            end = min(start, self.clearance.first_in_gap(test))
-            if end:
-                past &= times.codes >= times.run_ending(
-                    end - 1, self.design.window, "window"
-                )
-        return past
+            in_gap = self.clearance.first_in_gap(_earliest(times.codes, design.fold))
+            ends, of_fold = np.unique(np.minimum(stop, in_gap), return_inverse=True)
+            starts = [
+                end and times.run_ending(end - 1, design.window, "window") for end in ends
+            ]
+            first = np.array(starts)[of_fold]
+        return np.array([first, stop])
 
-    def _within_radius(self, radius: np.ndarray, test: Ints) -> Mask:
-        sites = self.rows.sites
+    def _n_past(self) -> Ints:
+        """Count the rows in each fold's past, but for those at the place it holds out."""
+        times, place = self.rows.times, self.design.place
+        before = np.r_[0, np.cumsum(np.bincount(times.codes))][self._past]
+        if place is not None:
+            keys = np.sort(place * len(times) + times.codes)
+            before -= keys.searchsorted(place[self.first_rows] * len(times) + self._past)
+        return before[1] - before[0]
+
+    def _n_beyond_radius(self, test: Ints) -> int:
+        return self.rows.sites.counts[~self._within_radius(test)].sum()
+
+    def _within_radius(self, test: Ints) -> Mask:
+        """Mark the sites within the radius of a test row."""
+        sites, radius = self.rows.sites, self.design.radius
+        assert radius is not None
         within = np.zeros(len(sites), dtype=bool)
-        for site, reach in dict(zip(sites.codes[test], radius[test], strict=True)).items():
-            chords = cdist(sites.points[site, None], sites.points)[0]
-            within |= chords <= sites.space.to_chord(reach * LIMIT_INCLUDED)
-        return within.take(sites.codes)
+        for row in test[np.unique(sites.codes[test], return_index=True)[1]]:
+            chords = cdist(sites.points[sites.codes[row], None], sites.points)[0]
+            within |= chords <= sites.space.to_chord(radius[row] * LIMIT_INCLUDED)
+        return within
+
+
+def _earliest(times: Ints, groups: Ints) -> Ints:
+    """Return the first time of each group. Rows of the group -1 do not count."""
+    earliest = np.full(groups.max() + 2, times.max())
+    np.minimum.at(earliest, groups, times)
+    return earliest[:-1]

@@ -36,6 +36,7 @@ def summarise(
 def _training_counts(splits: Splits, n_folds: int) -> pd.DataFrame:
     if splits.design.buffer is None and splits.design.gap is None:
         return pd.DataFrame({"n_train": splits.n_candidates[:n_folds]})
+    splits.refuse_long_work(n_folds, "Counting the rows in the buffer and the gap")
     counts = []
     for fold in progress(range(n_folds), "Counting rows"):
         test = splits.test(fold)

@@ -9,8 +9,8 @@ import shapely
 
 from stcv.folds.rows import Rows
 from stcv.frame import Floats, Ints, Sites, Space, Times, check_frame, read_times
-from stcv.frame.sites import group_by
-from stcv.frame.times import date_columns
+from stcv.frame.groups import group_by
+from stcv.frame.times import date_columns, text_date_names
 from stcv.rasters import is_raster, sample_cells
 
 AREA_POINTS = 4000
@@ -59,14 +59,19 @@ def read_task(predict_at: Any, rows: Rows) -> Task:
 
 def _read_times(frame: gpd.GeoDataFrame, rows: Rows) -> Times | None:
     """Read the column named like the data's time, else the only datetime one."""
-    dated = bool(date_columns(frame))
+    dated, as_text = bool(date_columns(frame)), text_date_names(frame)
     if rows.times_if_known is None:
-        if dated and date_columns(rows.data):
+        if (dated or as_text) and (date_columns(rows.data) or text_date_names(rows.data)):
             rows.times  # noqa: B018  Raises, to say why the data's time is unknown.
         return None
     name = rows.times.name
     named = name is not None and name in [*frame.columns, *frame.index.names]
     if not (named or dated):
+        if as_text:
+            raise ValueError(
+                f"The dates in {as_text[0]!r} of {NAME} are text, and would be ignored. "
+                "Convert them with pandas.to_datetime, or drop the column."
+            )
         return None
     times = read_times(frame, name if named else None)
     rows.times.check_comparable(times, NAME)

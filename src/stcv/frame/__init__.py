@@ -1,7 +1,16 @@
 """A GeoDataFrame as sites, times and distances: every CRS, unit and time rule."""
 
-from stcv.frame.checks import choose, count, counted, examples, refuse_unused, seeded
-from stcv.frame.columns import factorize, read_column, read_numbers
+from stcv.frame.checks import (
+    choose,
+    count,
+    counted,
+    examples,
+    refuse_missing,
+    refuse_unused,
+    seeded,
+)
+from stcv.frame.columns import read_column, read_numbers
+from stcv.frame.ids import factorize
 from stcv.frame.sites import Sites, check_frame, in_crs_of
 from stcv.frame.space import Space
 from stcv.frame.times import Times, find_times, read_times
@@ -31,6 +40,7 @@ __all__ = [
     "read_column",
     "read_numbers",
     "read_times",
+    "refuse_missing",
     "refuse_unused",
     "seeded",
 ]

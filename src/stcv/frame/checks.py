@@ -1,13 +1,17 @@
 """Checks of plain arguments, and the wording that errors share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import Parameter, signature
 from itertools import islice
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from stcv.frame.types import Seed
+from stcv.frame.types import Mask, Seed
+
+_NOT_NUMBERS = (bool, np.timedelta64)  # Python takes both for integers.
 
 
 def counted(number: int | np.integer, noun: str) -> str:
@@ -33,11 +37,42 @@ def choose(value: object, choices: Iterable[str], name: str) -> str:
 
 def count(value: object, name: str, minimum: int = 1) -> int:
     """Return `value` if it is a whole number of at least `minimum`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, _NOT_NUMBERS) or not isinstance(value, Integral):
         raise TypeError(f"{name}={value!r} must be a whole number.")
     if int(value) < minimum:
         raise ValueError(f"{name}={value} must be at least {minimum}.")
     return int(value)
+
+
+def share(value: object, name: str) -> float:
+    """Return `value` if it is a number from 0 to 1."""
+    if (
+        isinstance(value, _NOT_NUMBERS)
+        or not isinstance(value, Real)
+        or not 0 <= float(value) <= 1
+    ):
+        raise ValueError(f"{name}={value!r} must be a share from 0 to 1.")
+    return float(value)
+
+
+def keyword_options(function: Callable[..., object]) -> dict[str, bool]:
+    """Return the keyword-only parameters of a function, and whether each is required."""
+    return {
+        name: parameter.default is Parameter.empty
+        for name, parameter in signature(function).parameters.items()
+        if parameter.kind is Parameter.KEYWORD_ONLY
+    }
+
+
+def refuse_missing(
+    missing: Mask, index: pd.Index, subject: str, cure: str = "drop those rows"
+) -> None:
+    """Raise if `subject` is missing in any of the rows that `index` labels."""
+    if missing.any():
+        raise ValueError(
+            f"{subject} is missing in {counted(missing.sum(), 'row')} "
+            f"(index {examples(index[missing])}). Fill it in, or {cure}."
+        )
 
 
 def refuse_unused(context: str, **arguments: object) -> None:

@@ -1,13 +1,13 @@
 """Per-row values, given as a column name, an index level or a Series."""
 
-from collections.abc import Hashable
 from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from stcv.frame.checks import counted, examples
-from stcv.frame.types import Column, Floats, Ints
+from stcv.frame.types import Column, Floats
 
 
 def read_column(frame: pd.DataFrame, column: Column, name: str) -> pd.Series:
@@ -17,10 +17,11 @@ def read_column(frame: pd.DataFrame, column: Column, name: str) -> pd.Series:
     """
     if isinstance(column, pd.Series):
         return _aligned(column, frame.index, name)
-    if not isinstance(column, Hashable):
-        if np.shape(column) != (len(frame),):
+    if not is_hashable(column):
+        shape = getattr(column, "shape", None) or np.array(column, dtype=object).shape
+        if shape != (len(frame),):
             raise ValueError(
-                f"{name}= has shape {np.shape(column)}, but the frame has "
+                f"{name}= has shape {shape}, but the frame has "
                 f"{counted(len(frame), 'row')}. Pass one column name or a Series."
             )
         return pd.Series(column, index=frame.index)
@@ -63,17 +64,6 @@ def read_numbers(frame: pd.DataFrame, column: Column, name: str) -> Floats:
             "Replace those values with NaN, or drop the rows."
         )
     return numbers
-
-
-def factorize(values: pd.Series) -> tuple[Ints, pd.Index]:
-    """Number the distinct values from 0 in sorted order; missing ones get -1."""
-    try:
-        return pd.factorize(values, sort=True)
-    except TypeError as error:
-        raise TypeError(
-            f"The values of {values.name!r} cannot serve as labels ({error}). "
-            "Convert them with .astype(str)."
-        ) from error
 
 
 def _aligned(values: pd.Series, index: pd.Index, name: str) -> pd.Series:

@@ -8,12 +8,14 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from stcv.frame.groups import centroids
 from stcv.frame.space import Space
 from stcv.frame.types import Floats, Ints, Mask
 
 LONGEST_EDGE_METRES = 100_000
 # Edges are halved until this share of the distance is all that is in doubt.
 TOLERANCE = 0.0005
+MOST_STRETCH = 1.02  # Above any `Space.stretch` on Earth or Mars.
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,14 @@ class Edges:
     def of(cls, geometry: np.ndarray, owners: Ints, space: Space) -> Self:
         """Cut each geometry, which belongs to the site in `owners`, into edges."""
         for _ in ("collections", "multi-part geometries", "rings"):
-            is_polygon = shapely.get_type_id(geometry) == shapely.GeometryType.POLYGON
+            kinds = shapely.get_type_id(geometry)
+            if kinds.max() < shapely.GeometryType.POLYGON:
+                break  # Only points and lines are left.
+            is_polygon = kinds == shapely.GeometryType.POLYGON
             geometry = np.where(is_polygon, shapely.boundary(geometry), geometry)
             geometry, index = shapely.get_parts(geometry, return_index=True)
             owners = owners[index]
-        unit_metres = space.unit * (space.radius if space.is_lonlat else 1)
-        lines = shapely.segmentize(geometry, LONGEST_EDGE_METRES / unit_metres)
+        lines = shapely.segmentize(geometry, LONGEST_EDGE_METRES / space.unit_metres)
         xy, line = shapely.get_coordinates(lines, return_index=True)
         # A line's last vertex, and so a point, is an edge of no length.
         following = np.arange(len(xy)) + np.r_[line[1:] == line[:-1], False]
@@ -47,30 +51,61 @@ class Edges:
 
         Only edges that the balls leave in doubt are halved and measured again.
         """
-        centres, radii = self._balls
-        apart = KDTree(centres[sources]).query(centres)[0] - radii - radii[sources].max()
-        unsure = ~marked & (apart <= distance * self.space.stretch(centres, np.inf))
-        near, far = self._take(sources[self.owners]), self._take(unsure[self.owners])
+        unsure, facing = self._near_pairs(distance, sources, marked)
+        near, far = self._of_sites(facing), self._of_sites(unsure)
         while len(near.owners) and len(far.owners):
             reach = self.space.to_chord(
                 distance * self.space.stretch(far.middles, distance)
             )
             doubt = near.radii.max() + far.radii.max()
             bound = (reach.max() + doubt) * (1 + TOLERANCE)
-            chords = KDTree(near.middles).query(far.middles, distance_upper_bound=bound)[0]
+            chords = _tree(near.middles).query(far.middles, distance_upper_bound=bound)[0]
             possible = chords <= reach + far.radii + near.radii.max()
             settled = doubt <= 2 * TOLERANCE * distance
             marked[far.owners[possible if settled else chords <= reach]] = True
-            far = far._take(possible & ~marked[far.owners])
-            back = KDTree(far.middles).query(near.middles, distance_upper_bound=bound)[0]
-            near = near._take(np.isfinite(back))._halved(doubt / 4)
+            far = far._take(np.flatnonzero(possible & ~marked[far.owners]))
+            back = _tree(far.middles).query(near.middles, distance_upper_bound=bound)[0]
+            near = near._take(np.flatnonzero(np.isfinite(back)))._halved(doubt / 4)
             far = far._halved(doubt / 4)
 
+    def _near_pairs(
+        self, distance: float, sources: Mask, marked: Mask
+    ) -> tuple[Ints, Ints]:
+        """Mark the sites that whole balls settle; return those in doubt, on each side."""
+        centres, radii = self.balls
+        inner, outer = np.flatnonzero(sources), np.flatnonzero(~marked)
+        if not len(outer):
+            return outer, outer
+        widest = distance * MOST_STRETCH + radii[inner].max() + radii[outer].max()
+        apart, found = _tree(centres[inner]).query(
+            centres[outer], distance_upper_bound=widest
+        )
+        near = np.isfinite(apart)
+        outer, apart, found = outer[near], apart[near], inner[found[near]]
+        sure = apart + radii[outer] + radii[found] <= self.space.to_chord(distance)
+        marked[outer[sure]] = True
+        back = _tree(centres[outer[~sure]]).query(
+            centres[inner], distance_upper_bound=widest
+        )
+        return outer[~sure], inner[np.isfinite(back[0])]
+
+    def _of_sites(self, sites: Ints) -> Self:
+        """Return the edges of some sites, without a pass over all the others."""
+        starts, stops = self._runs[sites], self._runs[sites + 1]
+        sizes = stops - starts
+        return self._take(
+            np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+        )
+
     @cached_property
-    def _balls(self) -> tuple[Floats, Floats]:
+    def _runs(self) -> Ints:
+        """Where the edges of each site begin. They are in the order of the sites."""
+        return np.r_[0, np.cumsum(np.bincount(self.owners))]
+
+    @cached_property
+    def balls(self) -> tuple[Floats, Floats]:
         """A centre and a radius for each site, that hold all its edges."""
-        sums = np.column_stack([np.bincount(self.owners, axis) for axis in self.middles.T])
-        centres = sums / np.bincount(self.owners)[:, None]
+        centres = centroids(self.middles, self.owners)
         reach = np.linalg.norm(self.middles - centres[self.owners], axis=1) + self.radii
         radii = np.zeros(len(centres))
         np.maximum.at(radii, self.owners, reach)
@@ -84,8 +119,7 @@ class Edges:
         ]
         return cls(space, owners, starts, ends, middles, np.maximum(*halves))
 
-    def _take(self, keep: Mask) -> Self:
-        kept = np.flatnonzero(keep)
+    def _take(self, kept: Ints) -> Self:
         fields = ("owners", "starts", "ends", "middles", "radii")
         return replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
@@ -98,3 +132,8 @@ class Edges:
             np.r_[self.starts, cuts[long]],
             np.r_[cuts, self.ends[long]],
         )
+
+
+def _tree(points: Floats) -> KDTree:
+    # Each tree is searched once, so it pays to build it quickly.
+    return KDTree(points, balanced_tree=False, compact_nodes=False)

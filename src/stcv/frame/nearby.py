@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from stcv.frame.edges import Edges
+from stcv.frame.edges import MOST_STRETCH, Edges
 from stcv.frame.sites import Sites
 from stcv.frame.types import Floats, Ints, Mask
 
@@ -44,9 +44,15 @@ class Nearby(ABC):
                 found[asked] = self.around(sources[members[group]])[targets[asked]]
         return found
 
+    @abstractmethod
     def most_rows(self) -> Ints:
         """Bound, cheaply, the number of rows within the distance of each site."""
-        return np.full(len(self.sites), len(self.sites.codes))
+
+    def _rows_around(self, owners: Ints, cells: Ints, shape: tuple[int, int]) -> Ints:
+        """Count the rows in and next to the `cells` of each site's parts."""
+        per_cell = np.bincount(cells, self.sites.counts[owners], np.prod(shape))
+        nearby = _spread(per_cell.reshape(shape)).take(cells)
+        return np.bincount(owners, nearby).astype(np.int64)
 
     def _mark(self, sites: Ints) -> Mask:
         marked = np.zeros(len(self.sites), dtype=bool)
@@ -97,10 +103,7 @@ class _NearPoints(Nearby):
         )
 
     def most_rows(self) -> Ints:
-        rows = self.sites.counts[self.owners]
-        per_cell = np.bincount(self.cells, rows, np.prod(self.grid_shape))
-        nearby = _spread(per_cell.reshape(self.grid_shape)).take(self.cells)
-        return np.bincount(self.owners, nearby).astype(np.int64)
+        return self._rows_around(self.owners, self.cells, self.grid_shape)
 
     def _close(self, sources: Floats, targets: Floats, target_parts: Ints) -> Mask:
         tree = KDTree(sources, balanced_tree=False, compact_nodes=False)
@@ -114,36 +117,48 @@ class _NearPoints(Nearby):
 
 
 class _NearShapes(Nearby):
-    """A search of coordinates; on the globe, for what touches, then along the edges."""
+    """A search of coordinates; on the globe, along the edges and for what overlaps."""
 
     def __init__(self, sites: Sites, distance: float) -> None:
         super().__init__(sites, distance)
         space = sites.space
-        self.parts, self.xy = (
-            sites.row_geometry[sites.part_rows],
-            sites.own_xy[sites.part_rows],
-        )
+        self.parts = sites.row_geometry[sites.part_rows]
+        self.xy = sites.own_xy[sites.part_rows]
         corners = np.abs(shapely.bounds(self.parts).reshape(-1, 2, 2) - self.xy[:, None])
         self.radii = np.linalg.norm(corners.max(axis=1), axis=1)
         self.edges = Edges.of(self.parts, self.owners, space) if space.on_globe else None
         self.limit = (0 if space.on_globe else self.distance / space.unit) + 1e-12
 
     def around(self, sources: Ints) -> Mask:
-        source = self._mark(sources)
-        inside = source[self.owners]
-        # Points on the parts settle most cases, and GEOS is asked only about the rest.
-        reach = self.limit + self.radii + self.radii[inside].max()
-        tree = KDTree(self.xy[inside])
-        apart = tree.query(self.xy, distance_upper_bound=reach.max() * LIMIT_INCLUDED)[0]
-        marked = self._mark(self.owners[apart <= self.limit])
-        unsure = np.flatnonzero((apart <= reach) & ~marked[self.owners])
-        found = shapely.STRtree(self.parts[inside]).query_nearest(
+        source, marked = self._mark(sources), self._mark(sources)
+        if self.edges is not None and self.distance:
+            self.edges.mark_within(self.distance, source, marked)
+        self._mark_in_plane(source, marked)
+        return marked
+
+    def _mark_in_plane(self, source: Mask, marked: Mask) -> None:
+        """Points on the parts settle most cases, and GEOS is asked only about the rest."""
+        inner, outer = (
+            np.flatnonzero(source[self.owners]),
+            np.flatnonzero(~marked[self.owners]),
+        )
+        reach = self.limit + self.radii[outer] + self.radii[inner].max()
+        tree = KDTree(self.xy[inner], balanced_tree=False)
+        bound = reach.max(initial=0) * LIMIT_INCLUDED
+        apart = tree.query(self.xy[outer], distance_upper_bound=bound)[0]
+        marked[self.owners[outer[apart <= self.limit]]] = True
+        unsure = outer[(apart <= reach) & ~marked[self.owners[outer]]]
+        found = shapely.STRtree(self.parts[inner]).query_nearest(
             self.parts[unsure], max_distance=self.limit, all_matches=False
         )
         marked[self.owners[unsure[found[0]]]] = True
-        if self.edges is not None and self.distance:
-            self.edges.mark_within(self.distance, source, marked)
-        return marked
+
+    def most_rows(self) -> Ints:
+        owners, centres, radii, reach = self.owners, self.xy, self.radii, self.limit
+        if self.edges is not None:
+            centres, radii = self.edges.balls
+            owners, reach = np.arange(len(radii)), self.distance * MOST_STRETCH + 1e-12
+        return self._rows_around(owners, *_grid(centres.T, reach + 2 * radii.max()))
 
 
 def _grid(axes: Floats, least_size: float) -> tuple[Ints, tuple[int, int]]:

@@ -1,7 +1,7 @@
 """The distinct places of a frame, in an order that does not depend on its rows'."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -9,20 +9,14 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from stcv.frame.checks import counted, examples
-from stcv.frame.columns import factorize, read_column
+from stcv.frame.checks import counted, examples, refuse_missing
+from stcv.frame.columns import read_column
+from stcv.frame.groups import Groups, centroids, first_members, group_by
+from stcv.frame.ids import factorize
 from stcv.frame.space import Space
 from stcv.frame.types import Column, Floats, Ints
 
-# About 0.01 mm, which absorbs the rounding of a change of longitude convention.
-DEGREE_DECIMALS = 10
-
-
-class Groups(NamedTuple):
-    """Rows in numbered groups: each row's group, and one row of each group."""
-
-    codes: Ints
-    rows: Ints
+FEW_SITES = 2**16  # A hash table starts this small, to stay in the cache.
 
 
 class Sites:
@@ -62,7 +56,8 @@ class Sites:
         check_frame(frame, name)
         geometry = frame.geometry if like is None else in_crs_of(frame.geometry, like, name)
         self.row_geometry: NDArray[Any] = np.array(geometry.array, dtype=object)
-        self.all_points, self.own_xy = _locate(self.row_geometry, frame.index, name)
+        self.all_points = not shapely.get_type_id(self.row_geometry).any()
+        self.own_xy = self._locate(frame.index, name)
         self.space = Space.of(geometry.crs, self.own_xy) if like is None else like
         self._named = None if site is None else _read_ids(frame, site)
 
@@ -134,21 +129,54 @@ class Sites:
             and geometry.tobytes() == self.row_geometry.tobytes()
         )
 
+    def _locate(self, index: pd.Index, name: str) -> Floats:
+        """Return a point on each row's geometry."""
+        points = self.row_geometry
+        if not self.all_points:
+            shapes, of_row = self._outlines
+            points = shapely.point_on_surface(shapes)[of_row]
+        xy = shapely.get_coordinates(points)
+        if len(xy) < len(points) or not np.isfinite(xy).all():
+            lost = index[~np.isfinite(shapely.bounds(points)).all(axis=1)]
+            raise ValueError(
+                "The geometry is missing, empty or not finite in "
+                f"{counted(len(lost), 'row')} of {name} (index {examples(lost)}). Repair "
+                "them, or drop them with gdf[gdf.is_valid & ~gdf.is_empty]."
+            )
+        return xy
+
+    @cached_property
+    def _outlines(self) -> tuple[NDArray[Any], Ints]:
+        """The geometries in a standard form, with few copies, and which each row has."""
+        shapes, of_row = _without_copies(self.row_geometry)
+        # Some file formats turn each polygon into a multipolygon of one part.
+        is_multi = shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT
+        wrapped = is_multi & (shapely.get_num_geometries(shapes) == 1)
+        shapes[wrapped] = shapely.get_geometry(shapes[wrapped], 0)
+        xy, shape = shapely.get_coordinates(shapes, return_index=True)
+        shapes[shape[~np.isfinite(xy).all(axis=1)]] = None
+        return shapely.normalize(shapes), of_row
+
     @cached_property
     def _shapes(self) -> Groups:
         """Rows grouped by geometry."""
+        places = self._places()
+        if self.all_points:
+            return Groups(places, first_members(places))
+        shapes, of_row = self._outlines
+        outlines = pd.factorize(shapely.to_wkb(shapes, output_dimension=2), sort=True)[0]
+        return group_by(places, outlines[of_row])
+
+    def _places(self) -> Ints:
+        """Number the rows by the x, then y, of their own points."""
+        # As one complex number, a pair can be hashed. Adding 0.0 turns -0.0 into 0.0.
         pairs = np.ascontiguousarray(self.own_xy + 0.0).view(complex).ravel()
-        codes, distinct = pd.factorize(pairs)
+        codes, distinct = pd.factorize(pairs, size_hint=min(len(pairs), FEW_SITES))
         xy = distinct.view(float).reshape(-1, 2)
         if self.space.is_lonlat:
-            xy = self.space.lonlat(xy).round(DEGREE_DECIMALS)
-            xy[xy[:, 0] == 180, 0] = -180
-            xy[np.abs(xy[:, 1]) == 90, 0] = 0
-        places = group_by(xy[:, 0], xy[:, 1]).codes[codes]
-        if self.all_points:
-            return _with_rows(places)
-        outlines = shapely.to_wkb(shapely.normalize(self.row_geometry), output_dimension=2)
-        return group_by(places, pd.factorize(outlines, sort=True)[0])
+            xy = self.space.rounded_lonlat(xy)
+            xy[np.abs(xy[:, 1]) == 90, 0] = 0  # A pole has no longitude.
+        return group_by(xy[:, 0], xy[:, 1]).codes[codes]
 
     @cached_property
     def _groups(self) -> Groups:
@@ -158,30 +186,11 @@ class Sites:
         # The location is the part nearest the mean of the parts: a real place of the site.
         parts = group_by(named, shapes).rows
         owners, points = named[parts], self.space.embed(self.own_xy[parts])
-        sums = np.column_stack([np.bincount(owners, axis) for axis in points.T])
-        offsets = points - (sums / np.bincount(owners)[:, None])[owners]
-        order = np.lexsort((np.linalg.norm(offsets, axis=1).astype(np.float32), owners))
-        central = parts[order[np.searchsorted(owners, np.arange(len(sums)))]]
+        offsets = np.linalg.norm(points - centroids(points, owners)[owners], axis=1)
+        order = np.lexsort((offsets.astype(np.float32), owners))
+        central = parts[order[first_members(owners)]]
         sites = group_by(shapes[central], np.arange(len(central)))
         return Groups(sites.codes[named], central[sites.rows])
-
-
-def group_by(first: NDArray[Any], second: NDArray[Any]) -> Groups:
-    """Number the distinct pairs of two keys, sorted by `first` and then `second`."""
-    order = np.argsort(first)
-    ordered = first[order]
-    new = np.r_[True, ordered[1:] != ordered[:-1]]
-    # Sorting again only where the first key ties is several times faster than lexsort.
-    tied = np.flatnonzero(~(new & np.r_[new[1:], True]))
-    if len(tied):
-        ranks = np.unique(second[order[tied]], return_inverse=True)[1]
-        keys = np.cumsum(new[tied]) * len(tied) + ranks
-        within = np.argsort(keys)
-        order[tied] = order[tied[within]]
-        new[tied] = np.diff(keys[within], prepend=-1) != 0
-    codes = np.empty(len(order), dtype=np.intp)
-    codes[order] = np.cumsum(new) - 1
-    return Groups(codes, order[new])
 
 
 def check_frame(frame: object, name: str = "the frame") -> None:
@@ -208,35 +217,19 @@ def in_crs_of(layer: Any, space: Space, name: str) -> Any:
     return layer if layer.crs == space.crs else layer.to_crs(space.crs)
 
 
-def _locate(geometry: NDArray[Any], index: pd.Index, name: str) -> tuple[bool, Floats]:
-    """Return whether all rows are points, and a point on each row's geometry."""
-    all_points = not shapely.get_type_id(geometry).any()
-    points = (
-        geometry if all_points else shapely.point_on_surface(shapely.normalize(geometry))
-    )
-    xy = shapely.get_coordinates(points)
-    if len(xy) < len(geometry) or not np.isfinite(xy).all():
-        lost = index[~np.isfinite(shapely.bounds(points)).all(axis=1)]
-        raise ValueError(
-            f"The geometry is missing, empty or not finite in {counted(len(lost), 'row')} "
-            f"of {name} (index {examples(lost)}). Repair them, or drop them with "
-            "gdf[gdf.is_valid & ~gdf.is_empty]."
-        )
-    return all_points, xy
+def _without_copies(geometry: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """Return fewer geometries and each row's, so that a panel's are handled only once."""
+    # Shapes with different boxes all but never share this number.
+    with np.errstate(invalid="ignore"):
+        key = (shapely.bounds(geometry) * np.sqrt([1, 2, 3, 5])).sum(axis=1)
+    alike = pd.factorize(key, use_na_sentinel=False)[0]
+    first = first_members(alike)[alike]
+    is_copy = shapely.equals_identical(geometry, geometry[first])
+    of_row, kept = pd.factorize(np.where(is_copy, first, np.arange(len(geometry))))
+    return geometry[kept], of_row
 
 
 def _read_ids(frame: gpd.GeoDataFrame, site: Column) -> tuple[Ints, pd.Index]:
     codes, names = factorize(read_column(frame, site, "site"))
-    lost = frame.index[codes < 0]
-    if len(lost):
-        raise ValueError(
-            f"site= is missing in {counted(len(lost), 'row')} (index {examples(lost)}). "
-            "Fill it in, or drop those rows."
-        )
+    refuse_missing(codes < 0, frame.index, "site=")
     return codes, names
-
-
-def _with_rows(codes: Ints) -> Groups:
-    rows = np.empty(codes.max() + 1, dtype=np.intp)
-    rows[codes] = np.arange(len(codes))
-    return Groups(codes, rows)

@@ -12,6 +12,8 @@ from stcv.frame.types import Distance, Floats
 from stcv.frame.units import parse_distance
 
 MAX_SCALE_ERROR = 0.1
+# About 0.01 mm, which absorbs the rounding of a change of longitude convention.
+DEGREE_DECIMALS = 10
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Space:
         return 1.0 if self.crs is None else self.crs.axis_info[0].unit_conversion_factor
 
     @cached_property
+    def unit_metres(self) -> float:
+        """The length of one coordinate unit; for angles, along the equator."""
+        return self.unit * (self.radius if self.is_lonlat else 1)
+
+    @cached_property
     def radius(self) -> float:
         """The mean radius of the globe, in metres."""
         major, minor = _semi_axes(self.crs)
@@ -60,6 +67,12 @@ class Space:
         angles = angles * degrees
         with np.errstate(invalid="ignore"):
             angles[:, 0] -= 360 * np.floor((angles[:, 0] + 180) / 360)
+        return angles
+
+    def rounded_lonlat(self, xy: Floats) -> Floats:
+        """Like `lonlat`, but exactly the same in both longitude conventions."""
+        angles = self.lonlat(xy).round(DEGREE_DECIMALS)
+        angles[angles[:, 0] == 180, 0] = -180
         return angles
 
     def embed(self, xy: Floats) -> Floats:

@@ -1,16 +1,19 @@
 """The distinct times of a frame, and durations between them."""
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from stcv.frame.checks import counted, examples
+from stcv.frame.checks import examples, refuse_missing
 from stcv.frame.columns import read_column
-from stcv.frame.dates import parse_dates
+from stcv.frame.dates import looks_like_date, parse_dates
+from stcv.frame.groups import occupied, renumber
+from stcv.frame.ids import is_missing
 from stcv.frame.space import rounded
 from stcv.frame.types import Column, Duration, Floats, Ints
 from stcv.frame.units import parse_number, parse_span
@@ -40,6 +43,19 @@ class Times:
     clock: pd.DatetimeIndex | None
     name: Any
 
+    @classmethod
+    def of(
+        cls, codes: Ints, instants: pd.Index, clock: pd.DatetimeIndex | None, name: Any
+    ) -> Self:
+        """Put in order the `instants`, which `codes` point to, and merge equal ones."""
+        ranks, labels = pd.factorize(instants, sort=True)
+        if clock is not None and labels.tz is None:
+            clock = labels
+        elif clock is not None:
+            # Clocks go back in autumn, but a calendar period must stay one run of times.
+            clock = pd.DatetimeIndex(pd.Series(clock).groupby(ranks).min().cummax())
+        return cls(ranks[codes], labels.rename(name), clock, name)
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -56,6 +72,13 @@ class Times:
         per_day = np.timedelta64(1, "D") // np.timedelta64(1, self.labels.unit)
         days, rest = np.divmod(self.labels.asi8, per_day)
         return days + rest / per_day
+
+    def take(self, rows: Ints) -> Self:
+        """Return the times of some of the rows."""
+        codes = self.codes[rows]
+        kept = occupied(codes, len(self))
+        clock = None if self.clock is None else self.clock[kept]
+        return replace(self, codes=renumber(codes), labels=self.labels[kept], clock=clock)
 
     def duration(self, value: Duration, name: str) -> float:
         """Read the argument `name` in the unit of `values`; months are of mean length."""
@@ -99,7 +122,7 @@ class Times:
         before = axis[last] - span.offset
         if span.months and axis[last].is_month_end:
             before += pd.offsets.MonthEnd(0)
-        return int(np.count_nonzero(axis <= before))
+        return bisect_right(axis, before)
 
     def positive_duration(self, value: Duration, name: str) -> float:
         """Like `duration`, for an argument that cannot be zero."""
@@ -147,22 +170,14 @@ def read_times(frame: pd.DataFrame, time: Column | None = None) -> Times:
     """Read the column or index level `time`, by default the only one of datetimes."""
     column = _default_time(frame) if time is None else read_column(frame, time, "time")
     label = "time=" if column.name is None else f"time={column.name!r}"
-    codes, distinct = pd.factorize(column)
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(f"{label} must hold dates or numbers ({error}).") from error
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
-    blank = [] if distinct.dtype.kind in "Miub" else _is_blank(distinct)
-    lost = frame.index[np.isin(codes, [-1, *np.flatnonzero(blank)], kind="table")]
-    if len(lost):
-        raise ValueError(
-            f"{label} is missing in {counted(len(lost), 'row')} (index {examples(lost)}). "
-            "Fill it in, or drop those rows."
-        )
-    instants, clock = _convert(distinct, codes, label)
-    ranks, labels = pd.factorize(instants, sort=True)
-    if clock is not None:
-        # Clocks go back in autumn, but a calendar period must stay one run of times.
-        clock = pd.DatetimeIndex(pd.Series(clock).groupby(ranks).min().cummax())
-    return Times(ranks[codes], labels.rename(column.name), clock, column.name)
+    refuse_missing(np.append(_is_blank(distinct), True)[codes], frame.index, label)
+    return Times.of(codes, *_convert(distinct, codes, label), column.name)
 
 
 def find_times(frame: pd.DataFrame, time: Column | None = None) -> Times | None:
@@ -181,6 +196,12 @@ def date_columns(frame: pd.DataFrame) -> list[pd.Series]:
     return found
 
 
+def text_date_names(frame: pd.DataFrame) -> list[Any]:
+    """Name the columns that start with a date as text, as those of a CSV file do."""
+    first_row = frame.head(1).items()
+    return [name for name, column in first_row if any(map(looks_like_date, column))]
+
+
 def _default_time(frame: pd.DataFrame) -> pd.Series:
     found = date_columns(frame)
     if len(found) == 1:
@@ -188,9 +209,14 @@ def _default_time(frame: pd.DataFrame) -> pd.Series:
     if found:
         names = examples((column.name for column in found), 9)
         raise ValueError(f"Several columns hold datetimes ({names}). Name one with time=.")
+    as_text = text_date_names(frame)
+    cure = (
+        f"The dates in {as_text[0]!r} are text: pass time={as_text[0]!r}."
+        if as_text
+        else "Name the column with time=; it may hold text or numbers."
+    )
     raise ValueError(
-        "This needs a time, but no column or index level holds datetimes. "
-        "Name the column with time=; it may hold text or numbers."
+        f"This needs a time, but no column or index level holds datetimes. {cure}"
     )
 
 
@@ -205,7 +231,7 @@ def _holds_dates(values: pd.Series | pd.Index) -> bool:
 def _is_blank(distinct: pd.Index) -> Any:
     if distinct.dtype.kind == "f":
         return ~np.isfinite(distinct.to_numpy(dtype=float))
-    return distinct.astype(str).str.strip() == ""
+    return is_missing(distinct)
 
 
 def _convert(

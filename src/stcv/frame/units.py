@@ -26,6 +26,8 @@ MONTHS = {
 }
 DAYS = {"d": 1, "day": 1, "w": 7, "week": 7}
 DAYS_PER_MONTH = 365.2425 / 12
+LONGEST_MONTHS = 12_000_000
+LONGEST_DAYS = pd.Timedelta.max.days  # About 292 years.
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\s*([A-Za-z]*)\s*")
 
@@ -59,9 +61,8 @@ class Span:
 def parse_distance(value: object, name: str) -> tuple[float, bool]:
     """Return a distance, and whether it had a unit and so is now in metres."""
     if not isinstance(value, str):
-        return parse_number(value, name, "a distance such as '50 km'"), isinstance(
-            value, Metres
-        )
+        number = parse_number(value, name, "a distance such as '50 km'")
+        return number, isinstance(value, Metres)
     amount, unit = _split(value)
     scale = METRES.get(unit.lower()) or METRES.get(unit.lower().removesuffix("s"))
     if amount is None or (unit and scale is None):
@@ -69,7 +70,7 @@ def parse_distance(value: object, name: str) -> tuple[float, bool]:
             f"{name}={value!r} is not a distance. Write a number and a unit, such as "
             f"'2.5 km'. The units are {examples(METRES, 99)}."
         )
-    return _not_negative(amount, value, name) * (scale or 1.0), bool(unit)
+    return _not_negative(amount * (scale or 1.0), value, name), bool(unit)
 
 
 def parse_number(value: object, name: str, wanted: str) -> float:
@@ -103,19 +104,25 @@ def parse_span(value: object, name: str) -> Span:
         amount = _not_negative(1.0 if amount is None else amount, value, name)
         word = unit.lower().removesuffix("s")
         if months := MONTHS.get(unit) or MONTHS.get(word):
+            if amount * months > LONGEST_MONTHS:
+                raise ValueError(f"{name}={value!r} is too long for dates. Shorten it.")
             if not (amount * months).is_integer():
                 raise ValueError(f"{name}={value!r} is not whole months. Use days.")
             return Span(months=int(amount * months))
         if word in DAYS:
             days = amount * DAYS[word]
+            if days > LONGEST_DAYS:
+                raise ValueError(f"{name}={value!r} is too many days. Write it in years.")
             if not days.is_integer():
                 return Span(elapsed=timedelta(days))
             return Span(days=int(days), weekly=DAYS[word] == 7)
         elapsed = f"{amount:f}{unit.lower()}" if unit else value
     try:
         span = Span(elapsed=pd.Timedelta(elapsed))
-    except ValueError:
+    except (OverflowError, ValueError):
         raise ValueError(problem) from None
+    if span.elapsed is pd.NaT:
+        raise ValueError(problem)
     _not_negative(span.in_days, value, name)
     return span
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stcv.blocks.groups import centroids
 from stcv.folds.matching.distances import to_other_fold, wasserstein
 from stcv.folds.matching.ward import WardTree
 from stcv.frame import Floats, Ints, Space
+from stcv.frame.groups import centroids
 
 N_COUNTS = 100
 SIGNIFICANCE = 0.05

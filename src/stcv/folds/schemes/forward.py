@@ -55,7 +55,7 @@ def _periods(
     origins = DEFAULT_FOLDS if origins is None else origins
     if horizon is None:
         return even_runs(len(times), _fit(origins, len(times), "time") + 1)[times.codes] - 1
-    starts = _last_horizons(times, horizon, count(origins, "n_folds") + 1)
+    starts = _last_horizons(times, horizon, _fit(origins, len(times), "time") + 1)
     starts = starts[-_fit(origins, len(starts), "horizon") :]
     return np.searchsorted(starts, times.codes, "right") - 1
 

@@ -1,7 +1,5 @@
 """Folds of sites that are as far from each other as the task is from the data."""
 
-from numbers import Real
-
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
@@ -12,6 +10,7 @@ from stcv.folds.matching.distances import describe_match, to_nearest, to_other_f
 from stcv.folds.matching.knndm import is_clustered, match_folds
 from stcv.folds.rows import Rows
 from stcv.folds.task import Task
+from stcv.frame.checks import share
 
 DEFAULT_MAXP = 0.5
 DEFAULT_MAXP_OF_TWO = 0.75  # Two folds can hardly both hold at most half.
@@ -30,7 +29,7 @@ def knndm(
     n_folds = fold_count(n_folds, len(sites), "site")
     if maxp is None:
         maxp = DEFAULT_MAXP if n_folds > 2 else DEFAULT_MAXP_OF_TWO
-    if not isinstance(maxp, Real) or not 1 / n_folds < maxp < 1:
+    if not 1 / n_folds < share(maxp, "maxp") < 1:
         raise ValueError(f"maxp={maxp!r} must be a share above 1/{n_folds} and below 1.")
     wanted = space.to_ground(to_nearest(predict_at.points, points))
     between = space.to_ground(KDTree(points).query(points, k=[2])[0][:, 0])

@@ -1,7 +1,5 @@
 """Leave one site out, as far from its training sites as the task is from the data."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.random import Generator
 
@@ -12,6 +10,7 @@ from stcv.folds.matching.nndm import match_radii
 from stcv.folds.rows import Rows
 from stcv.folds.task import Task
 from stcv.frame import Distance, counted
+from stcv.frame.checks import share
 
 MAX_SITES = 15_000
 
@@ -32,7 +31,7 @@ def nndm(
             f"'nndm' measures every pair of sites and takes at most {MAX_SITES:,}, but "
             f"there are {len(sites):,}. Use 'knndm', which has no limit."
         )
-    if not isinstance(min_train, Real) or not 0 <= min_train < 1:
+    if share(min_train, "min_train") == 1:
         raise ValueError(f"min_train={min_train!r} must be a share from 0 to below 1.")
     reach = np.inf if phi is None else space.to_chord(space.distance(phi, "phi"))
     wanted = to_nearest(predict_at.points, sites.points)

@@ -63,13 +63,19 @@ def write_times(times: Times) -> np.ndarray:
     return text
 
 
-def parse_times(distinct: pd.Index) -> pd.Index:
-    """Undo `write_times`, leaving dates with offsets as text for `read_times`."""
-    text = distinct.str.removeprefix("t")
-    if ":" in text[0]:
-        zoned = text[0][-6] in "+-"
-        return text if zoned else pd.to_datetime(text, format="ISO8601")
-    return text.astype(np.int64 if text.str.fullmatch(r"-?\d+").all() else float)
+def parse_times(codes: Ints, distinct: pd.Index) -> Times:
+    """Undo `write_times`, for rows that have these `codes` among the `distinct` texts."""
+    text = distinct.astype(str).str.removeprefix("t")
+    if ":" not in text[0]:
+        whole = text.str.fullmatch(r"-?\d+").all()
+        return Times.of(codes, text.astype(np.int64 if whole else float), None, None)
+    if text[0][-6] not in "+-":
+        instants = pd.to_datetime(text, format="ISO8601")
+        return Times.of(codes, instants, instants, None)
+    clock = pd.to_datetime(text.str[:-6], format="ISO8601")
+    which, offsets = pd.factorize(text.str[-6:])
+    instants = clock - pd.to_timedelta(offsets + ":00").as_unit("s")[which]
+    return Times.of(codes, instants.tz_localize("UTC"), clock, None)
 
 
 def column_checksum(header: str, columns: Iterable[np.ndarray]) -> str:

@@ -27,8 +27,8 @@ REMAKE = "Read the file as it was written, or drop its fold columns and make new
 
 def restore(
     frame: gpd.GeoDataFrame, time: Column | None = None, site: Column | None = None
-) -> tuple[Rows, list[Design]]:
-    """Return the rows and the design of each repeat that `to_frame` saved."""
+) -> tuple[list[Splits], str]:
+    """Return the repeats that `to_frame` saved, and the scheme that made them."""
     header, _, check = _header(frame).rpartition(" check=")
     try:
         settings = dict(item.split("=") for item in header.split()[1:])
@@ -48,19 +48,22 @@ def restore(
             "To test on edited labels, with no buffer or gap, drop 'design' and use the "
             "scheme 'predefined'."
         )
+    times = None
     if time is None and "time" in fields:
         codes, distinct = pd.factorize(_column(frame, "cv_time").iloc[used])
-        spread = np.full(len(frame), -1)
-        spread[used] = codes
-        time = pd.Series(
-            pd.Categorical.from_codes(spread, parse_times(distinct)), frame.index
-        )
+        times = parse_times(codes, distinct)
     if site is None and "site" in fields:
         site = _column(frame, "cv_site").name
-    rows = _rows(frame, used, time, site, settings.get("crs"))
-    designs = [_design(settings, stored, repeat) for repeat in range(n_repeats)]
-    _check_training_rows(settings, [Splits(rows, design) for design in designs], order)
-    return rows, designs
+    rows = Rows(frame, None if len(used) == len(frame) else used, time, site, times=times)
+    if times is not None:  # Models need the times as a column of the whole frame.
+        positions = rows.spread(times.codes)
+        rows.time = pd.Series(
+            times.labels.array.take(positions, allow_fill=True), frame.index
+        )
+    _measure_in(rows, settings.get("crs"))
+    repeats = [Splits(rows, _design(settings, stored, n)) for n in range(n_repeats)]
+    _check_training_rows(settings, repeats, order)
+    return repeats, settings["scheme"]
 
 
 def refuse_saved_labels(frame: pd.DataFrame, labels: Column) -> None:
@@ -135,15 +138,11 @@ def _values(frame: pd.DataFrame, field: str, repeat: int) -> np.ndarray:
     return numbers if field == "radius" else numbers.clip(-1, 2**31 - 1).astype(np.intp)
 
 
-def _rows(
-    frame: gpd.GeoDataFrame, used: Ints, time: Column | None, site: Column | None, crs: Any
-) -> Rows:
-    """Return the rows, measured in the `crs` that they were saved in."""
-    rows = Rows(frame, None if len(used) == len(frame) else used, time, site)
-    if crs is not None and frame.crs is not None and frame.crs != crs:
-        ids = None if site is None else pd.Series(rows.sites.codes, rows.data.index)
+def _measure_in(rows: Rows, crs: str | None) -> None:
+    """Measure the rows in the `crs` that they were saved in."""
+    if crs is not None and rows.frame.crs is not None and rows.frame.crs != crs:
+        ids = None if rows.site is None else pd.Series(rows.sites.codes, rows.data.index)
         rows.sites = Sites(rows.data.to_crs(crs), ids)
-    return rows
 
 
 def _design(

@@ -1,0 +1,86 @@
+"""Ids and labels as people type them."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from stcv.frame.checks import counted, examples
+from stcv.frame.types import Floats, Ints, Mask
+
+_TEXT_KINDS = {"string", "mixed", "mixed-integer"}
+
+
+def factorize(values: pd.Series) -> tuple[Ints, pd.Index]:
+    """Number the distinct labels from 0 in sorted order; missing ones get -1.
+
+    Blanks around text do not count, blank text is missing, and 7 is the same as "7".
+    Numbers left as text sort as numbers, and categories in their own order.
+    """
+    try:
+        codes, distinct = pd.factorize(values, sort=values.dtype != object)
+        text = _as_text(distinct)
+        if text is None:
+            ranks, ids = pd.factorize(distinct, sort=True)
+            return _recode(codes, ranks), ids
+    except TypeError as error:
+        raise TypeError(
+            f"The values of {values.name!r} cannot serve as labels ({error}). "
+            "Convert them with .astype(str)."
+        ) from error
+    is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    ranks, ids = pd.factorize(text.where(text != ""), sort=not is_categorical)
+    codes = _recode(codes, ranks)
+    _refuse_case_variants(ids, codes, values.name)
+    if not is_categorical and (numbers := as_numbers(ids)) is not None:
+        order = np.argsort(numbers, kind="stable")
+        return _recode(codes, np.argsort(order)), ids[order]
+    return codes, ids
+
+
+def is_missing(values: pd.Series | pd.Index) -> Mask:
+    """Mark the values that are NA or blank text."""
+    missing = np.asarray(values.isna())
+    if isinstance(values.dtype, pd.CategoricalDtype) or infer_dtype(values) in _TEXT_KINDS:
+        text = values.astype("string").fillna("").str.strip()
+        return missing | np.asarray(text == "", dtype=bool)
+    return missing
+
+
+def as_numbers(ids: pd.Index) -> Floats | None:
+    """Return the ids as floats, or None unless each is a number or spells one."""
+    if ids.dtype.kind in "bcmM":
+        return None
+    try:
+        numbers = ids.to_numpy(dtype=float)
+    except (TypeError, ValueError):
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def _recode(codes: Ints, new_codes: Ints) -> Ints:
+    return np.append(new_codes, -1)[codes]
+
+
+def _as_text(distinct: pd.Index) -> pd.Index | None:
+    """Return labels as trimmed text, or None if none of them is text."""
+    labels = distinct.tolist() if distinct.dtype.kind in "OU" else []
+    if not any(isinstance(label, str) for label in labels):
+        return None
+    # A spreadsheet gives 7.0 for the cell that a person reads as 7.
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in labels)
+    return pd.Index([str(label).strip() for label in whole])
+
+
+def _refuse_case_variants(ids: pd.Index, codes: Ints, name: Hashable) -> None:
+    """Raise for "North" beside "north": to merge or to part them could both be wrong."""
+    folded = ids.str.lower()
+    variants = folded.duplicated(keep=False)
+    if variants.any():
+        n_rows = np.count_nonzero(variants[codes[codes >= 0]])
+        raise ValueError(
+            f"Labels of {name!r} differ only in letter case in {counted(n_rows, 'row')} "
+            f"({examples(ids[folded == folded[variants][0]])}). Unify them with "
+            ".str.lower(), or if they are distinct, number them with pandas.factorize."
+        )
