@@ -52,7 +52,7 @@ def memory(field):
 
 def measure(make_folds, n_rows, n_sites):
     """Return the seconds and the bytes that it takes to make and go through the folds."""
-    make_folds(observations(100_000, STATIONS))  # So that imports are not counted.
+    make_folds(observations(250_000, STATIONS))  # So that imports are not counted.
     frame = observations(n_rows, n_sites)
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
     held, start = memory("VmRSS"), time.process_time()

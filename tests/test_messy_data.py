@@ -129,6 +129,11 @@ def test_blank_text_is_missing(dtype):
         assert folds.labels.isna().tolist() == [False, True, True, False]
 
 
+def test_an_accent_is_one_letter_however_it_is_encoded():
+    frame = points(lattice(2), town=["S\u00e3o", "Sa\u0303o", "Rio", "Rio"])
+    assert frame.stcv.folds("lolo", site="town").labels.tolist() == [0, 0, 1, 1]
+
+
 def test_ids_that_differ_in_letter_case_are_refused():
     frame = points(lattice(2), zone=["North", "north", "South", "North"])
     with pytest.raises(ValueError, match=r"letter case in 3 rows \('North', 'north'\)"):

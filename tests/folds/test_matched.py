@@ -6,6 +6,7 @@ import shapely
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
+import stcv
 from stcv.folds.rows import Rows
 from stcv.folds.task import read_task
 from tests.frames import METRES, lattice, panel, points
@@ -175,3 +176,12 @@ def test_bad_requests_name_the_cause():
     folds = frame.stcv.folds("matched", predict_at=AREA)
     with pytest.raises(ValueError, match="dropna='z'"):
         frame.stcv.evaluate(Ridge(), y="z", features="station", folds=folds)
+
+
+def test_a_forecast_is_not_blamed_on_space():
+    data = stcv.datasets.simulated_stations(30, 40)
+    last = data[data["date"] == data["date"].max()]
+    task = last.assign(date=last["date"] + pd.Timedelta("5D"))
+    verdict = data.stcv.folds("random").audit(task).verdict
+    assert verdict.startswith("In time, test rows are closer")
+    assert "too high" not in verdict

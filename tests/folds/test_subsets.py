@@ -159,3 +159,33 @@ def test_later_changes_do_not_reach_the_folds():
     site.iloc[:] = 0
     assert folds.to_frame()["date"].equals(before["date"])
     assert folds.inner().get_n_splits(before[:20]) == 5
+
+
+def test_cells_that_exclude_both_keep_their_joint_clearance(frame):
+    rows = frame[::9]
+    folds = rows.stcv.folds("lblto", n_folds=(3, 3), exclude="both", **BUFFER, **GAP)
+    inner = [
+        (rows.iloc[a], rows.iloc[b]) for a, b in folds.inner(n_folds=(2, 2)).split(rows)
+    ]
+    for train, test in [folds.holdout(), *inner]:
+        near = cdist(train.get_coordinates(), test.get_coordinates()) <= 10
+        soon = (
+            cdist(*(part["date"].dt.day_of_year.to_frame() for part in (train, test))) <= 2
+        )
+        assert near.any()
+        assert soon.any()
+        assert not (near & soon).any()
+
+
+@pytest.mark.parametrize("scheme", ["nndm", "knndm", "matched"])
+def test_rows_left_out_count_in_no_distance(frame, scheme):
+    rows = frame[::20].assign(value=lambda f: f["station"].where(f["station"] % 3 > 0))
+    task = points(lattice(5, 40)).geometry
+    whole = rows.stcv.folds(scheme, predict_at=task, dropna="value")
+    complete = rows.dropna()
+    alone = complete.stcv.folds(scheme, predict_at=task)
+    expected = [(list(complete.index[a]), list(complete.index[b])) for a, b in alone]
+    assert [(list(rows.index[a]), list(rows.index[b])) for a, b in whole] == expected
+    inner = whole.inner().split(rows)
+    assert [(list(rows.index[a]), list(rows.index[b])) for a, b in inner] == expected
+    assert whole.holdout(0.1)[0].index.equals(alone.holdout(0.1)[0].index)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import shapely
 from pyproj import Geod
+from scipy.spatial.distance import cdist
 
 from stcv.frame import Sites
 from stcv.frame.nearby import Nearby
@@ -61,3 +62,24 @@ def test_a_shape_inside_another_is_at_no_distance():
     sites = Sites(gpd.GeoSeries(shapes, crs=4326))
     found = Nearby.of(sites, 10).around(sites.codes[1:2])
     assert found[sites.codes].tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("crs", [5070, 4326])
+def test_dense_points_are_measured_exactly(crs):
+    xy = np.random.default_rng(0).uniform(0, 1e4, (80_000, 2))
+    sites = Sites(points(xy).to_crs(crs))
+    sources = np.arange(0, len(sites), 4000)
+    nearest = cdist(sites.points[sources], sites.points).min(axis=0)
+    near = Nearby.of(sites, 1000).around(sources)
+    assert near[nearest <= 1000].all()
+    assert nearest[near].max() <= (1010 if crs == 4326 else 1000)
+
+
+@pytest.mark.parametrize("crs", [5070, 4326])
+def test_the_bound_on_rows_holds_for_shapes(crs):
+    rng = np.random.default_rng(0)
+    discs = points(rng.uniform(0, 1e5, (150, 2))).buffer(rng.uniform(100, 4000, 150))
+    nearby = Nearby.of(Sites(discs.to_crs(crs)), 5000)
+    found = [nearby.around(np.array([site])).sum() for site in range(150)]
+    assert (found <= nearby.most_rows()).all()
+    assert nearby.most_rows().max() < 150

@@ -20,7 +20,7 @@ def test_sites_are_the_sorted_distinct_coordinates(seed):
     distinct, codes = np.unique(xy, axis=0, return_inverse=True)
     sites = Sites(points(xy))
     np.testing.assert_array_equal(sites.xy, distinct)
-    np.testing.assert_array_equal(sites.codes, codes)
+    np.testing.assert_array_equal(sites.codes, codes.ravel())
 
 
 def test_one_place_on_the_globe_is_one_site():

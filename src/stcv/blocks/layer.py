@@ -33,12 +33,12 @@ from stcv.frame import (
     read_column,
     refuse_missing,
 )
+from stcv.frame.sites import repeats_often
 
 NAME = "the polygon layer"
 EDGE_METRES = 10_000  # Longer edges are divided before they are drawn in another CRS.
 REACH = 20  # Degrees around the data.
 TURNS = np.array([-360, 0, 360])
-SAMPLE = 5000
 
 
 class Polygons(Rule):
@@ -63,9 +63,8 @@ class Polygons(Rule):
 
     def place(self, frame: gpd.GeoDataFrame, sites: Sites) -> tuple[Ints, list[str]]:
         """Return the polygon of each row, and a note on the rows outside all of them."""
-        xy, rows = (
-            (sites.xy, sites.codes) if _repeats(sites) else (sites.row_xy, slice(None))
-        )
+        by_site = repeats_often(sites.row_xy)
+        xy, rows = (sites.xy, sites.codes) if by_site else (sites.row_xy, slice(None))
         xy = reproject(xy, sites.space.crs, self._space.crs)
         turn = round(2 * np.pi / self._space.unit, 9) if self._space.is_lonlat else None
         found = containing(self._parts, self._owners, xy, turn)
@@ -181,12 +180,3 @@ def _within_reach(shapes: Shapes, own: Space, sites: Sites) -> Shapes:
     window = shapely.segmentize(shapely.union_all(boxes), 0.5)
     shapes[broken] = repair(shapely.intersection(shapes[broken], window))
     return shapes
-
-
-def _repeats(sites: Sites) -> bool:
-    """Guess from a sample whether grouping rows into sites would save time."""
-    xy = sites.row_xy
-    if len(xy) <= SAMPLE:
-        return True
-    sample = xy[np.random.default_rng(0).choice(len(xy), SAMPLE, replace=False)]
-    return pd.DataFrame(sample).duplicated().mean() > 3 * SAMPLE / len(xy)

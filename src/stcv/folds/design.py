@@ -60,7 +60,8 @@ class Design:
 def cross(place: Ints, period: Ints) -> Ints:
     """Number the occupied cells of place by period; -1 where the period is negative."""
     n_periods = int(period.max()) + 1
-    cells = np.where(period < 0, -1, place * n_periods + period)
+    cells = place * n_periods + period
+    cells[period < 0] = -1
     if cells.max() <= 8 * len(cells):
         return renumber(cells)
     return np.unique(cells, return_inverse=True)[1] - int(cells.min() < 0)

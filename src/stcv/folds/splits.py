@@ -55,7 +55,7 @@ class Splits:
         if design.forward:
             first, stop = self._past[:, design.fold[test[0]]]
             times = self.rows.times.codes
-            train &= (first <= times) & (times < stop) if first else times < stop
+            train &= (first <= times) & (times < stop)
         elif design.period is not None and design.holds != "rows":
             train &= design.period != design.period[test[0]]
         if design.radius is not None:
@@ -147,7 +147,8 @@ class Splits:
             in_gap = self.clearance.first_in_gap(_earliest(times.codes, design.fold))
             ends, of_fold = np.unique(np.minimum(stop, in_gap), return_inverse=True)
             starts = [
-                end and times.run_ending(end - 1, design.window, "window") for end in ends
+                times.run_ending(end - 1, design.window, "window") if end else 0
+                for end in ends
             ]
             first = np.array(starts)[of_fold]
         return np.array([first, stop])

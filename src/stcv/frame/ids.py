@@ -1,6 +1,7 @@
 """Ids and labels as people type them."""
 
 from collections.abc import Hashable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -64,13 +65,13 @@ def _recode(codes: Ints, new_codes: Ints) -> Ints:
 
 
 def _as_text(distinct: pd.Index) -> pd.Index | None:
-    """Return labels as trimmed text, or None if none of them is text."""
+    """Return labels as trimmed text with accents in one form, or None if none of them is text."""
     labels = distinct.tolist() if distinct.dtype.kind in "OU" else []
     if not any(isinstance(label, str) for label in labels):
         return None
     # A spreadsheet gives 7.0 for the cell that a person reads as 7.
     whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in labels)
-    return pd.Index([str(label).strip() for label in whole])
+    return pd.Index([normalize("NFC", str(label).strip()) for label in whole])
 
 
 def _refuse_case_variants(ids: pd.Index, codes: Ints, name: Hashable) -> None:

@@ -1,6 +1,7 @@
 """Which sites lie within a distance of others, edge to edge and limits included."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,15 @@ import shapely
 from scipy.spatial import KDTree
 
 from stcv.frame.edges import MOST_STRETCH, Edges
+from stcv.frame.groups import first_members
 from stcv.frame.sites import Sites
 from stcv.frame.types import Floats, Ints, Mask
 
 # Keeps a site at exactly the limit inside it, despite rounding.
 LIMIT_INCLUDED = 1 + 1e-9
 MAX_CELLS_PER_SIDE = 512
+MANY_TARGETS = 20_000
+CELLS_PER_DISTANCE = 8
 
 
 class Nearby(ABC):
@@ -22,7 +26,10 @@ class Nearby(ABC):
     def __init__(self, sites: Sites, distance: float) -> None:
         self.sites = sites
         self.distance = distance * LIMIT_INCLUDED
-        self.owners = sites.codes[sites.part_rows]
+        self.one_part_each = len(sites.part_rows) == len(sites)
+        self.owners = (
+            np.arange(len(sites)) if self.one_part_each else sites.codes[sites.part_rows]
+        )
 
     @staticmethod
     def of(sites: Sites, distance: float) -> "Nearby":
@@ -66,19 +73,17 @@ class _NearPoints(Nearby):
     def __init__(self, sites: Sites, distance: float) -> None:
         super().__init__(sites, distance)
         space = sites.space
-        self.one_part_each = len(self.owners) == len(sites)
         self.points = space.embed(sites.own_xy.take(sites.part_rows, axis=0))
-        self.axes = np.ascontiguousarray(self.points.T)
         stretch = space.stretch(self.points, distance) if space.on_globe else 1.0
         chords = space.to_chord(self.distance * stretch)
         self.chords = np.broadcast_to(chords, len(self.points))
         self.squared_chords = np.square(chords)
         self.widest = float(np.max(chords)) * LIMIT_INCLUDED + 1e-100
-        self.cells, self.grid_shape = _grid(self.axes, self.widest)
+        self.cells, self.grid_shape = _grid(self.points.T, self.widest)
 
     def around(self, sources: Ints) -> Mask:
         if len(sources) == 1 and self.one_part_each:
-            offsets = self.axes - self.axes[:, sources[0], None]
+            offsets = self._axes - self._axes[:, sources[0], None]
             return np.einsum("ij,ij->j", offsets, offsets) <= self.squared_chords
         marked = self._mark(sources)
         inside = marked if self.one_part_each else marked[self.owners]
@@ -105,10 +110,32 @@ class _NearPoints(Nearby):
     def most_rows(self) -> Ints:
         return self._rows_around(self.owners, self.cells, self.grid_shape)
 
+    @cached_property
+    def _axes(self) -> Floats:
+        """The points as columns, which is quicker to measure from a single one."""
+        return np.ascontiguousarray(self.points.T)
+
     def _close(self, sources: Floats, targets: Floats, target_parts: Ints) -> Mask:
         tree = KDTree(sources, balanced_tree=False, compact_nodes=False)
-        chords = tree.query(targets, distance_upper_bound=self.widest)[0]
-        return chords <= self.chords[target_parts]
+        limits = self.chords[target_parts]
+        chords, doubt = self._roughly(tree, targets)
+        unsure = np.flatnonzero(np.abs(chords - limits) <= doubt * LIMIT_INCLUDED)
+        chords[unsure] = tree.query(targets[unsure], distance_upper_bound=self.widest)[0]
+        return chords <= limits
+
+    def _roughly(self, tree: KDTree, targets: Floats) -> tuple[Floats, Floats]:
+        """Measure dense targets from one in each small cell; also return the error."""
+        if len(targets) > MANY_TARGETS:
+            steps = np.floor(targets * (CELLS_PER_DISTANCE / self.widest))
+            # Cells that happen to share a key only make the error larger.
+            cell = pd.factorize(np.einsum("ij,j", steps, 1e5 ** np.arange(steps.shape[1])))[
+                0
+            ]
+            if cell.max() < len(targets) / 2:
+                leaders, far = targets[first_members(cell)], 2 * self.widest
+                chords = tree.query(leaders, distance_upper_bound=far)[0].clip(max=far)
+                return chords[cell], np.linalg.norm(targets - leaders[cell], axis=1)
+        return np.zeros(len(targets)), np.full(len(targets), np.inf)
 
     def _cells_around(self, parts: Ints) -> Mask:
         occupied = np.zeros(self.grid_shape, dtype=bool)
@@ -163,7 +190,7 @@ class _NearShapes(Nearby):
 
 def _grid(axes: Floats, least_size: float) -> tuple[Ints, tuple[int, int]]:
     """Lay cells over the two widest axes; dropping the third only shrinks distances."""
-    lows, widths = axes.min(axis=1), np.ptp(axes, axis=1)
+    lows, widths = np.array([(axis.min(), np.ptp(axis)) for axis in axes]).T
     per_side = min(MAX_CELLS_PER_SIDE, np.sqrt(axes.shape[1]))
     size = max(least_size, widths.max() / per_side)
     i, j = (((axes[a] - lows[a]) / size).astype(np.intp) for a in np.argsort(widths)[-2:])

@@ -16,7 +16,7 @@ from stcv.frame.ids import factorize
 from stcv.frame.space import Space
 from stcv.frame.types import Column, Floats, Ints
 
-FEW_SITES = 2**16  # A hash table starts this small, to stay in the cache.
+SAMPLE = 5000  # Rows enough to tell a panel from scattered points.
 
 
 class Sites:
@@ -59,7 +59,7 @@ class Sites:
         self.all_points = not shapely.get_type_id(self.row_geometry).any()
         self.own_xy = self._locate(frame.index, name)
         self.space = Space.of(geometry.crs, self.own_xy) if like is None else like
-        self._named = None if site is None else _read_ids(frame, site)
+        self._named = None if site is None else read_ids(frame, site)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -169,14 +169,15 @@ class Sites:
 
     def _places(self) -> Ints:
         """Number the rows by the x, then y, of their own points."""
-        # As one complex number, a pair can be hashed. Adding 0.0 turns -0.0 into 0.0.
-        pairs = np.ascontiguousarray(self.own_xy + 0.0).view(complex).ravel()
-        codes, distinct = pd.factorize(pairs, size_hint=min(len(pairs), FEW_SITES))
-        xy = distinct.view(float).reshape(-1, 2)
+        xy = self.own_xy
+        of_row: Ints | slice = slice(None)
+        if repeats_often(xy):
+            codes, distinct = pd.factorize(_as_complex(xy), size_hint=SAMPLE)
+            xy, of_row = distinct.view(float).reshape(-1, 2), codes
         if self.space.is_lonlat:
             xy = self.space.rounded_lonlat(xy)
             xy[np.abs(xy[:, 1]) == 90, 0] = 0  # A pole has no longitude.
-        return group_by(xy[:, 0], xy[:, 1]).codes[codes]
+        return group_by(xy[:, 0], xy[:, 1]).codes[of_row]
 
     @cached_property
     def _groups(self) -> Groups:
@@ -191,6 +192,14 @@ class Sites:
         central = parts[order[first_members(owners)]]
         sites = group_by(shapes[central], np.arange(len(central)))
         return Groups(sites.codes[named], central[sites.rows])
+
+
+def repeats_often(xy: Floats) -> bool:
+    """Guess from a sample whether merging equal points first would save time."""
+    if len(xy) <= SAMPLE:
+        return True
+    sample = xy[np.random.default_rng(0).choice(len(xy), SAMPLE, replace=False)]
+    return 1 - len(pd.unique(_as_complex(sample))) / SAMPLE > 3 * SAMPLE / len(xy)
 
 
 def check_frame(frame: object, name: str = "the frame") -> None:
@@ -217,6 +226,11 @@ def in_crs_of(layer: Any, space: Space, name: str) -> Any:
     return layer if layer.crs == space.crs else layer.to_crs(space.crs)
 
 
+def _as_complex(xy: Floats) -> NDArray[Any]:
+    """Make each point one number, which can be hashed. Adding 0.0 turns -0.0 into 0.0."""
+    return np.ascontiguousarray(xy + 0.0).view(complex).ravel()
+
+
 def _without_copies(geometry: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """Return fewer geometries and each row's, so that a panel's are handled only once."""
     # Shapes with different boxes all but never share this number.
@@ -229,7 +243,8 @@ def _without_copies(geometry: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     return geometry[kept], of_row
 
 
-def _read_ids(frame: gpd.GeoDataFrame, site: Column) -> tuple[Ints, pd.Index]:
+def read_ids(frame: gpd.GeoDataFrame, site: Column) -> tuple[Ints, pd.Index]:
+    """Return each row's position among the values of `site`, and those values."""
     codes, names = factorize(read_column(frame, site, "site"))
     refuse_missing(codes < 0, frame.index, "site=")
     return codes, names

@@ -22,21 +22,23 @@ MEASURES = [
 def describers(relation: Relation) -> list[Callable[[float], str]]:
     """Return, for each distance, the function that writes it with its unit."""
     rows = relation.rows
-    in_space = [rows.sites.space.describe]
+    in_space: list[Callable[[float], str]] = [rows.sites.space.describe]
     return in_space * 2 + [rows.times.describe] * 2 if relation.timed else in_space
 
 
 def findings(relation: Relation, tested: Floats, wanted: Floats) -> list[str]:
-    """Describe the worst mismatch in space, and in time, where there is one."""
+    """Describe the mismatch in space, and that in time, where there is one."""
     ours, theirs = tested.mean(axis=0), wanted.mean(axis=0)
     floor = NEGLIGIBLE * relation.extents
-    misfit = np.abs(np.log(ours + floor) - np.log(theirs + floor))
-    found = []
-    for pair in np.array_split(np.arange(len(ours)), max(len(ours) // 2, 1)):
-        if len(flawed := pair[misfit[pair] > np.log(ALIKE)]):
-            i = flawed[0]
-            found.append(_finding(ours[i], theirs[i], MEASURES[i], describers(relation)[i]))
-    return found
+    differs = np.abs(np.log(ours + floor) - np.log(theirs + floor)) > np.log(ALIKE)
+    if differs[0::2].any():
+        # Rows "of the nearest time" are other rows if that time is unlike; so for sites.
+        differs[1::2] = False
+    writers = describers(relation)
+    return [
+        _finding(ours[i], theirs[i], MEASURES[i], writers[i])
+        for i in np.flatnonzero(differs)
+    ]
 
 
 def _finding(
