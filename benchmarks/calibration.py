@@ -1,4 +1,4 @@
-"""Check diagnostics on known truths: ``python -m benchmarks.calibration [runs]``."""
+"""Check against known truths: ``python -m benchmarks.calibration [runs]``."""
 
 import sys
 from functools import partial
@@ -7,7 +7,18 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from stcv.models import Exponential, Gaussian, Matern, Separable, Spherical, simulate
+import stcv
+from stcv.models import (
+    GAM,
+    Exponential,
+    Gaussian,
+    KernelConvolution,
+    Matern,
+    Separable,
+    Spherical,
+    TrendSurface,
+    simulate,
+)
 
 EXTENT = 1000  # In metres, and in days.
 DAY = pd.Timedelta(days=1)
@@ -25,6 +36,12 @@ TESTS = {
     "correlogram": ("correlogram", "p"),
     "durbin_watson": ("durbin_watson", "p"),
     "space_time_index": ("space_time_index", "p"),
+}
+DESIGNS = {
+    "new sites": {"scheme": "lolo", "n_folds": 5},
+    "new regions": {"scheme": "lblo"},
+    "next day": {"scheme": "forward", "n_folds": 10, "horizon": "1D"},
+    "other weeks": {"scheme": "lbto"},
 }
 
 
@@ -46,9 +63,9 @@ def in_space(shape, rng, reach, nugget=0.0, n_sites=1000, **layout):
     return frame.stcv.suggest(values).distance
 
 
-def in_time(shape, rng, reach, nugget=0.0, n_sites=50, n_times=200):
+def in_time(shape, rng, reach, nugget=0.0, n_sites=50, n_times=200, across=1 / 15):
     frame, (model, scale) = stations(rng, n_sites, n_times), SHAPES[shape]
-    covariance = Separable(Exponential(EXTENT / 15), model(reach / scale * DAY))
+    covariance = Separable(Exponential(EXTENT * across), model(reach / scale * DAY))
     values = simulate(frame, covariance, nugget=nugget, random_state=rng)
     duration = frame.stcv.suggest(values).duration
     return duration and duration / DAY
@@ -62,6 +79,7 @@ FIELDS = {
     "panel in time": partial(in_time, "exponential"),
     "panel in time, with nugget": partial(in_time, "exponential", nugget=0.3),
     "panel in time, spherical": partial(in_time, "spherical", nugget=0.1),
+    "sites that share one series": partial(in_time, "exponential", nugget=0.1, across=1e6),
     "one series": partial(in_time, "exponential", n_sites=1, n_times=1000),
 }
 
@@ -76,6 +94,23 @@ def share_within(name, runs):
     for rng in generators(runs):
         reach = rng.uniform(EXTENT / 10, EXTENT / 3)
         hits += 1 / 1.5 <= (FIELDS[name](rng, reach) or 0) / reach <= 1.5
+    return hits / runs
+
+
+def share_attainable(runs, n_times=200):
+    """Return that share for one series, given its shape, no nugget and exact likelihood."""
+    days = np.arange(n_times) * EXTENT / n_times
+    reaches = np.geomspace(EXTENT / 50, 4 * EXTENT, 60)
+    matrices = np.exp(-3 * np.abs(days[:, None] - days) / reaches[:, None, None])
+    inverses, log_dets = np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
+    pull, precision = inverses.sum(axis=1), inverses.sum(axis=(1, 2))
+    hits = 0
+    for rng in generators(runs):
+        truth = rng.choice(np.flatnonzero((reaches > EXTENT / 10) & (reaches < EXTENT / 3)))
+        z = np.linalg.cholesky(matrices[truth]) @ rng.normal(size=n_times)
+        misfit = inverses @ z @ z - (pull @ z) ** 2 / precision
+        loss = (n_times - 1) * np.log(misfit) + log_dets + np.log(precision)
+        hits += 1 / 1.5 <= reaches[loss.argmin()] / reaches[truth] <= 1.5
     return hits / runs
 
 
@@ -99,6 +134,15 @@ def rejection_rate(name, runs):
     return np.mean(pd.concat(p) <= 0.05)
 
 
+def coverage(model, design):
+    """Return the share of the bundled temperatures that 90% intervals hold."""
+    frame = stcv.datasets.simulated_stations()
+    folds = frame.stcv.folds(**DESIGNS[design])
+    features = ["elevation", "cloud"]
+    result = frame.stcv.evaluate(model, y="temperature", features=features, folds=folds)
+    return result.scores["estimate"]["coverage"]
+
+
 def main(runs=100):
     print("| Test | Rejects white noise at 5% |\n|---|--:|")
     for name in TESTS:
@@ -108,6 +152,11 @@ def main(runs=100):
     print("\n| Field | suggest within a factor of 1.5 |\n|---|--:|")
     for name in FIELDS:
         print(f"| {name} | {share_within(name, runs):.0%} |", flush=True)
+    print(f"| one series, its shape known | {share_attainable(20 * runs):.0%} |")
+    print("\n| Model | " + " | ".join(DESIGNS) + " |\n|---" + "|--:" * len(DESIGNS) + "|")
+    for model in (GAM(), KernelConvolution(), TrendSurface()):
+        shares = " | ".join(f"{coverage(model, design):.2f}" for design in DESIGNS)
+        print(f"| {model} | {shares} |", flush=True)
 
 
 if __name__ == "__main__":

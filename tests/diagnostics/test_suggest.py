@@ -105,6 +105,20 @@ def test_ranges_are_recovered(name):
     assert calibration.share_within(name, runs=5) >= 0.8
 
 
+def test_a_large_panel_tells_the_shape_of_its_memory():
+    assert calibration.share_within("panel in time, spherical", runs=6) >= 0.8
+
+
+def test_sites_that_share_one_series_say_what_their_mean_says(rng):
+    series = pd.Series(rng.normal(size=300)).ewm(alpha=0.2, adjust=False).mean().to_numpy()
+    frame = panel(lattice(5), 300)
+    frame["z"] = rng.normal(series[frame["date"].factorize()[0]], 0.1)
+    mean = points([(0, 0)] * 300, **frame.groupby("date")["z"].mean().reset_index())
+    together, alone = (f.stcv.suggest("z").table.loc["time"] for f in (frame, mean))
+    assert together["range"] == pytest.approx(alone["range"], rel=0.02)
+    assert together["dependent_share"] < 0.95 * alone["dependent_share"]
+
+
 def test_white_noise_shows_no_dependence():
     assert calibration.share_of_false_ranges(runs=30) <= 0.1
 

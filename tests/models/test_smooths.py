@@ -4,9 +4,12 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline, RBFInterpolator
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 
+import stcv
 from stcv.models import GAM, KernelConvolution
 from stcv.models.regression.bases import Spline
+from stcv.models.regression.fitting import apply, cross_products
 from stcv.models.regression.gam import _penalties
 from tests.frames import panel, points
 from tests.models.dense import coverage, krige, restricted_loss, scattered
@@ -43,7 +46,7 @@ def test_a_full_basis_spans_scipys_splines(dimensions):
 def test_gam_equals_the_dense_mixed_model_at_its_best_smoothness():
     frame = scattered(80, side=1)
     z = RNG(1).normal(np.sin(5 * frame.geometry.x) + 2 * frame.geometry.y, 0.3)
-    model = GAM(n_space=15).fit(frame[:70], z[:70])
+    model = GAM(n_space=15, calibrate=False).fit(frame[:70], z[:70])
     B, penalties = (
         model.basis_.space(frame.get_coordinates().to_numpy()),
         _penalties(model.basis_)["space"],
@@ -120,7 +123,9 @@ def test_convolution_equals_dense_kriging(stations):
         stations.query("station != 12"),
         stations.query("station == 12 & 2 < day < 9"),
     )
-    model = KernelConvolution("400 km", "4D", variance=2, nugget=0.5, covariates="cloud")
+    model = KernelConvolution(
+        "400 km", "4D", variance=2, nugget=0.5, covariates="cloud", calibrate=False
+    )
     mean, std = model.fit(train, "temperature").predict(test, return_std=True)
     K, k0 = (kernels(model, frame, 4e5, 4) for frame in (train, test))
     X, x0 = (np.c_[np.ones(len(f)), f["cloud"]] for f in (train, test))
@@ -139,3 +144,59 @@ def test_convolution_recovers_its_variances_and_covers():
     assert 0.85 < coverage(model, frame[2400:], "z") < 0.95
     _, far = model.predict(frame.set_geometry(frame.translate(1e6)), return_std=True)
     assert far.min() == pytest.approx(frame["z"].std(), rel=0.2)
+
+
+@pytest.mark.parametrize("model", [GAM(), KernelConvolution("300 km", "12D")], ids=str)
+@pytest.mark.parametrize(
+    "design", [{"scheme": "lolo"}, {"scheme": "forward", "horizon": "2D"}], ids=str
+)
+def test_intervals_cover_though_errors_are_dependent(model, design):
+    frame = stcv.datasets.simulated_stations(80, 60)
+    folds = frame.stcv.folds(**design, n_folds=4)
+
+    def covered(model):
+        result = frame.stcv.evaluate(
+            model, y="temperature", features=["elevation", "cloud"], folds=folds
+        )
+        return result.scores["estimate"]["coverage"]
+
+    assert 0.85 < covered(model) < 0.97
+    if design["scheme"] == "lolo":
+        assert covered(clone(model).set_params(calibrate=False)) < 0.8
+
+
+def test_counts_cover_at_new_sites_that_have_levels_of_their_own():
+    frame, rng = panel(RNG(0).random((160, 2)), 15), RNG(1)
+    frame["z"] = rng.poisson(np.exp(4 + 0.4 * rng.normal(size=160)[frame["station"]]))
+    train, test = frame.query("station < 70"), frame.query("station >= 70")
+    assert 0.8 < coverage(GAM(family="poisson").fit(train, "z"), test, "z") < 0.98
+    plain = GAM(family="poisson", calibrate=False).fit(train, "z")
+    assert coverage(plain, test, "z") < 0.6
+
+
+def test_calibration_leaves_known_places_and_times_and_all_means_alone(stations):
+    train = stations.query("station > 2 & day != 5 & day < 11")
+    (mean, std), (plain_mean, plain_std) = (
+        GAM(calibrate=wanted).fit(train, "temperature").predict(stations, True)
+        for wanted in (True, False)
+    )
+    assert_allclose(mean, plain_mean)
+    assert_allclose(std[train.index], plain_std[train.index])
+    assert (std >= plain_std).all()
+    shuffled = GAM().fit(train.sample(frac=1, random_state=0), "temperature")
+    assert_allclose(shuffled.predict(stations, True)[1], std, 1e-3)
+
+
+@pytest.mark.parametrize(
+    "model", [GAM(n_time=4), KernelConvolution("60 km", "90D")], ids=str
+)
+def test_the_shortcuts_for_long_panels_equal_the_full_matrix(model):
+    frame = panel(scattered(6).get_coordinates(), 150)[:-140]
+    frame["z"], weights = RNG(0).normal(size=len(frame)), RNG(1).random(len(frame))
+    matrix, y, _ = model.fit(frame, "z")._training
+    full, fit = matrix[:], model.fit_
+    assert matrix.is_long
+    expected = np.c_[full, y].T * weights @ np.c_[full, y]
+    assert_allclose(cross_products(matrix, y, weights), expected, atol=1e-9)
+    found, expected = (apply(m, fit.coef, fit.covariance) for m in (matrix, full))
+    assert_allclose(found, expected, atol=1e-9)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from stcv.diagnostics.observations import Observations, batches, centred
+from stcv.batching import batches
+from stcv.diagnostics.observations import Observations, centred
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic, adjusted, discoveries
 from stcv.frame import Floats, Ints, counted
 

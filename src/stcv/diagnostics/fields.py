@@ -16,6 +16,8 @@ from stcv.frame import Floats, Ints, Mask
 
 FEWEST_POSITIONS = 8
 SAMPLE = 2400
+# Groups at the same positions share most of the work, so more of them are affordable.
+COMPLETE_SAMPLE = 12_000
 # The size that large groups are thinned to, and that scattered rows are gathered to.
 SMALL_GROUP = 120
 
@@ -35,6 +37,12 @@ class Field(NamedTuple):
             position=self.position[rows], group=group, values=self.values[rows]
         )
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether every group has a value at the same positions."""
+        sizes = np.bincount(self.position)
+        return bool(sizes[sizes > 0].min() == len(np.unique(self.group)))
+
     def varied_groups(self) -> Mask:
         """Tell for each group whether its values differ by more than rounding error."""
         errors = centred(self.values, self.group)
@@ -42,11 +50,20 @@ class Field(NamedTuple):
             self.group, self.values**2
         )
 
+    def averaged(self) -> Self:
+        """Return one group: the mean at each position."""
+        positions, codes = np.unique(self.position, return_inverse=True)
+        means = np.bincount(codes, self.values) / np.bincount(codes)
+        return self._replace(position=positions, group=0 * positions, values=means)
+
     def variogram(self, longest: float) -> pd.DataFrame:
         """Return `h`, `gamma` and `pairs` within groups, in 15 bins up to `longest`."""
-        h, squares = pdist(self.points[self.position]), pdist(self.values[:, None]) ** 2
-        used = (pdist(self.group[:, None]) == 0) & (h <= longest)
-        pairs = pd.DataFrame({"h": h[used], "gamma": squares[used] / 2})
+        parts = []
+        for rows in pd.Series(self.group).groupby(self.group).indices.values():
+            h = pdist(self.points[self.position[rows]])
+            gamma = pdist(self.values[rows, None], "sqeuclidean") / 2
+            parts.append(pd.DataFrame({"h": h, "gamma": gamma})[h <= longest])
+        pairs = pd.concat(parts, ignore_index=True)
         bins = pairs.groupby(np.ceil(pairs["h"] / longest * 15))
         return bins.mean().assign(pairs=bins.size())
 
@@ -73,14 +90,16 @@ def group_values(
     return fields
 
 
-def some_groups(field: Field, size: int, rng: np.random.Generator) -> Field:
-    """Keep enough varying groups to fill the sample with `size` of each; centre them."""
+def some_groups(
+    field: Field, size: int, rng: np.random.Generator, total: int = SAMPLE
+) -> Field:
+    """Keep enough varying groups to have `total` values, `size` of each; centre them."""
     sizes = np.bincount(field.group)
     # Drawn without replacement, with chances in proportion to size.
     order = np.argsort(rng.exponential(size=len(sizes)) / np.maximum(sizes, 1))
     order = order[field.varied_groups()[order]]
     filled = np.minimum(sizes[order], size).cumsum()
-    chosen = order[: filled.searchsorted(SAMPLE) + 1]
+    chosen = order[: filled.searchsorted(total) + 1]
     field = field.take(np.flatnonzero(np.isin(field.group, chosen)))
     # A few gross errors would pass for a large nugget, and hide the dependence.
     values = field.values - pd.Series(field.values).groupby(field.group).transform("median")
@@ -93,14 +112,14 @@ def some_groups(field: Field, size: int, rng: np.random.Generator) -> Field:
 def thin(field: Field, size: int, rng: np.random.Generator) -> Field:
     """Sample large groups in small clumps, which keeps near pairs as well as far ones."""
     limit = max(SAMPLE // (field.group.max() + 1), size)
-    kept = []
+    kept, draws = [], rng.random((limit // 3, 3))
     for group in range(field.group.max() + 1):
         rows = np.flatnonzero(field.group == group)
         if len(rows) > limit:
             # Neighbours in a tree's order are mostly neighbours on the ground.
             rows = rows[KDTree(field.points[field.position[rows]], leafsize=2).indices]
             stride = 3 * len(rows) / limit
-            hops = stride ** rng.random((limit // 3, 3)) / 2 + 0.5
+            hops = stride**draws / 2 + 0.5
             places = stride * np.arange(limit // 3)[:, None] + hops.cumsum(axis=1) - 1
             rows = np.unique(rows.take(places.astype(int), mode="wrap"))
         kept.append(rows)

@@ -6,13 +6,15 @@ is predicted from its nearest earlier ones.
 """
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 from stcv.diagnostics.variogram_fit import Correlation
+from stcv.diagnostics.vecchia import factorise, innovation_weights
 from stcv.frame import Floats, Ints
 
 N_NEIGHBOURS = 15
-# The distance between values of different groups, whose correlation is 0.
+# The distance to a neighbour that is absent, whose correlation is 0.
 APART = 1e6
 
 
@@ -30,22 +32,33 @@ class Likelihood:
     """
 
     def __init__(self, points: Floats, groups: Ints, values: Floats) -> None:
-        parts = [
-            _conditioning(points, np.flatnonzero(groups == g)) for g in np.unique(groups)
-        ]
-        members = np.vstack(parts)
-        absent = members < 0
-        self._groups = groups[members[:, -1]]
-        distances = np.sqrt(
-            sum((x[:, :, None] - x[:, None]) ** 2 for x in points.T[:, members])
+        # Groups at the same points, as in a panel, share their sets of neighbours.
+        alike: dict[bytes, list[Ints]] = {}
+        for rows in pd.Series(groups).groupby(groups).indices.values():
+            alike.setdefault(points[rows].tobytes(), []).append(rows)
+        members, sets, set_of = [], list[Floats](), []
+        for first, *others in alike.values():
+            near = _conditioning(points[first], N_NEIGHBOURS)
+            members += [rows[near] for rows in (first, *others)]
+            set_of += [len(sets) + np.arange(len(near))] * (1 + len(others))
+            sets += list(np.where(near[..., None] < 0, np.nan, points[first][near]))
+        rows, self._set_of = np.vstack(members), np.concatenate(set_of)
+        self._groups = groups[rows[:, -1]]
+        ends = np.transpose(sets, (1, 0, 2))
+        distances = np.vstack(
+            [np.linalg.norm(ends[j:] - end, axis=2) for j, end in enumerate(ends)]
         )
-        distances[absent[:, :, None] | absent[:, None]] = APART
         # Most distances recur in many sets, and each needs its correlation only once.
-        self._distances, self._lookup = np.unique(distances, return_inverse=True)
-        self._lookup = self._lookup.reshape(distances.shape)
+        self._distances, lookup = np.unique(
+            np.nan_to_num(distances, nan=APART), return_inverse=True
+        )
+        self._lookups = np.split(
+            lookup.reshape(distances.shape), np.arange(len(ends), 1, -1).cumsum()
+        )
+        self._absent = np.isnan(ends[..., 0])
         slopes = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).sum())
         columns = np.column_stack([np.ones(len(values)), slopes, values])
-        self._columns = columns[members]
+        self._columns = columns[rows]
 
     def __call__(self, correlation: Correlation, reach: float, nugget: float) -> Floats:
         """Return the log-likelihood without and with a linear trend, and the trend's size.
@@ -53,10 +66,10 @@ class Likelihood:
         `nugget` is the share of the variance that is independent. The size is the
         trend's variance over the dependent variance.
         """
-        matrices = ((1 - nugget) * correlation(self._distances / reach)).take(self._lookup)
-        np.einsum("ijj->ij", matrices)[:] = 1
-        factors = np.linalg.cholesky(matrices)
-        weights = _last_row_of_inverse(factors)
+        at_distance = (1 - nugget) * correlation(self._distances / reach)
+        columns = (at_distance.take(lookup) for lookup in self._lookups)
+        upper, _ = factorise(columns, nugget + self._absent)
+        weights = innovation_weights(upper).T.take(self._set_of, axis=0)
         white = (weights[:, None] @ self._columns)[:, 0]
         level, rest = white[:, 0], white[:, 1:]
         precision = np.bincount(self._groups, level * level)
@@ -79,28 +92,18 @@ class Likelihood:
         )
 
 
-def _conditioning(points: Floats, members: Ints) -> Ints:
-    """Return a row for each member: its nearest earlier ones (or -1), then itself."""
-    distances = cdist(points[members], points[members])
+def _conditioning(points: Floats, k: int) -> Ints:
+    """Return a row for each point: its `k` nearest earlier ones (or -1), then itself."""
+    n, distances = len(points), cdist(points, points)
     # Taking the furthest point next gives early ones far neighbours, which tell the range.
-    order, gaps = np.empty(len(members), np.intp), np.full(len(members), np.inf)
-    for step in range(len(members)):
+    order, gaps = np.empty(n, np.intp), np.full(n, np.inf)
+    for step in range(n):
         order[step] = chosen = gaps.argmax()
         np.minimum(gaps, distances[chosen], out=gaps)
         gaps[chosen] = -1
     rank = np.argsort(order)
     distances[rank[:, None] <= rank] = np.inf
-    padded = np.pad(distances, [(0, 0), (0, N_NEIGHBOURS)], constant_values=np.inf)
-    near = np.argpartition(padded, N_NEIGHBOURS, axis=1)[:, :N_NEIGHBOURS]
+    padded = np.pad(distances, [(0, 0), (0, k)], constant_values=np.inf)
+    near = np.argpartition(padded, k, axis=1)[:, :k]
     found = np.isfinite(np.take_along_axis(padded, near, axis=1))
-    return np.column_stack([np.where(found, members.take(near, mode="clip"), -1), members])
-
-
-def _last_row_of_inverse(factors: Floats) -> Floats:
-    """Solve a stack of small triangular systems, which NumPy would treat as full."""
-    row = np.zeros(factors.shape[:2])
-    row[:, -1] = 1 / factors[:, -1, -1]
-    for j in reversed(range(factors.shape[1] - 1)):
-        row[:, j] = -np.einsum("ij,ij->i", row[:, j + 1 :], factors[:, j + 1 :, j])
-        row[:, j] /= factors[:, j, j]
-    return row
+    return np.column_stack([np.where(found, near, -1), np.arange(n)])

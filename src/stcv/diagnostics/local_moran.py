@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from stcv.batching import batches
 from stcv.diagnostics.moran import BATCH, TIE, Fields
 from stcv.diagnostics.neighbours import Neighbours
-from stcv.diagnostics.observations import Observations, batches
+from stcv.diagnostics.observations import Observations
 from stcv.diagnostics.result import Diagnostic, adjusted
 from stcv.frame import Floats, Ints, counted
 from stcv.threads import single_threaded

@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.sparse import csr_array, triu
 from scipy.special import ndtr
 
+from stcv.batching import batches
 from stcv.diagnostics.neighbours import Neighbours, row_standardised
-from stcv.diagnostics.observations import Observations, batches, standardised, varies
+from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic, adjusted, discoveries
 from stcv.frame import Floats, Ints, counted
 from stcv.progress import progress
@@ -157,7 +158,7 @@ def _times_reached(
         (part, z[:, part].copy()) for part in batches(z.shape[1], max(BATCH // n, 16))
     ]
     reached = np.zeros(z.shape[1], dtype=int)
-    for batch in progress(list(batches(shuffles, BATCH // z.size)), "Permuting"):
+    for batch in progress(batches(shuffles, BATCH // z.size), "Permuting"):
         orders = np.tile(np.arange(n), (batch.stop - batch.start, 1))
         rng.permuted(orders, axis=1, out=orders)
         for part, columns in groups:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from stcv.diagnostics.observations import batches
+from stcv.batching import batches
 from stcv.frame import Floats, Ints
 
 TILE = 96

@@ -1,6 +1,5 @@
 """The values to diagnose, each with its site and time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +18,7 @@ from stcv.frame import (
     read_numbers,
     read_times,
 )
+from stcv.frame.times import text_date_names
 
 # Below the codes that rasters use for missing data, and safe to square and sum.
 LARGEST = 1e30
@@ -112,13 +112,10 @@ def observe(
 ) -> Observations:
     """Read the arguments that every diagnostic takes."""
     sites = Sites(frame, site)
-    numbers = read_numbers(frame, values, "values")
+    numbers = read_values(frame, values, "values")
     given = values if isinstance(values, str) else getattr(values, "name", None)
     name = "values" if given is None else str(given)
-    if time is False and needs_time:
-        raise ValueError("time=False leaves no times to compare. Name the time column.")
-    read = read_times if needs_time else find_times
-    times = None if time is False else read(frame, time)
+    times = wanted_times(frame, time, needs_time)
 
     rows = np.flatnonzero(~np.isnan(numbers))
     _check_variation(numbers[rows], name)
@@ -152,6 +149,37 @@ def observe(
     return found
 
 
+def read_values(frame: gpd.GeoDataFrame, column: Column, name: str) -> Floats:
+    """Return a column of numbers, NaN where missing. Codes for missing are refused."""
+    values = read_numbers(frame, column, name)
+    if np.fmax.reduce(values) > LARGEST or np.fmin.reduce(values) < -LARGEST:
+        label = f"{name}={column!r}" if isinstance(column, str) else name
+        rows = counted(np.count_nonzero(np.abs(values) > LARGEST), "row")
+        raise ValueError(
+            f"{label} is beyond ±{LARGEST:g} in {rows}. If that is a code for missing "
+            "data, replace it with NaN."
+        )
+    return values
+
+
+def wanted_times(
+    frame: gpd.GeoDataFrame, time: Column | None, needs_time: bool = False
+) -> Times | None:
+    """Read `time`: a column, None for the frame's datetimes if any, or False for none."""
+    if time is False:
+        if needs_time:
+            raise ValueError("This needs a time, but time=False. Name the time column.")
+        return None
+    times = (read_times if needs_time else find_times)(frame, time)
+    # Passing over dates that were left as text would give another result in silence.
+    if times is None and (names := text_date_names(frame)):
+        raise ValueError(
+            f"The dates in {names[0]!r} are text. Pass time={names[0]!r} to use them, or "
+            "time=False to ignore them."
+        )
+    return times
+
+
 def varies(values: Floats) -> Mask:
     """Tell for each column whether it differs by more than rounding error."""
     return np.ptp(values, axis=0) > 1e-13 * np.abs(values).max(axis=0)
@@ -167,21 +195,10 @@ def centred(values: Floats, groups: Ints) -> Floats:
     return values - np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
 
 
-def batches(total: int, size: int) -> Iterator[slice]:
-    """Cut ``range(total)`` into slices of `size`, or of 1 if that is 0."""
-    size = max(size, 1)
-    return (slice(start, min(start + size, total)) for start in range(0, total, size))
-
-
 def _check_variation(values: Floats, name: str) -> None:
     if not len(values):
         raise ValueError(
             f"Every row of {name!r} is missing. Pass values that hold numbers."
-        )
-    if huge := np.count_nonzero(np.abs(values) > LARGEST):
-        raise ValueError(
-            f"{name!r} is beyond ±{LARGEST:g} in {counted(huge, 'row')}. If that is a "
-            "code for missing data, replace it with NaN."
         )
     if not varies(values):
         raise ValueError(

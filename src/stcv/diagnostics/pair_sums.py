@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from stcv.batching import batches
 from stcv.diagnostics.bins import Lags, diameter
 from stcv.diagnostics.nearby import thinned, tiles
-from stcv.diagnostics.observations import Observations, batches
+from stcv.diagnostics.observations import Observations
 from stcv.frame import Floats, Ints, Space
 from stcv.progress import progress
 from stcv.threads import single_threaded

@@ -1,6 +1,6 @@
 """How far dependence reaches along one axis: through space, or through time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -12,6 +12,7 @@ from scipy.special import logsumexp, stdtr
 from stcv.diagnostics.bins import diameter
 from stcv.diagnostics.correlations import exponential, gaussian, matern, spherical
 from stcv.diagnostics.fields import (
+    COMPLETE_SAMPLE,
     FEWEST_POSITIONS,
     SAMPLE,
     SMALL_GROUP,
@@ -26,6 +27,8 @@ from stcv.frame import Floats
 from stcv.threads import single_threaded
 
 SIGNIFICANCE = 0.003
+# Groups that share this much of their variance are one field, seen several times.
+ONE_FIELD = 0.7
 
 
 def two_scales(y: Floats) -> Floats:
@@ -37,7 +40,7 @@ def two_scales(y: Floats) -> Floats:
 SHAPES: dict[Correlation, tuple[float, float]] = {
     exponential: (2, 12),
     two_scales: (0.5, 1),
-    spherical: (1, 1),
+    spherical: (1, 2),
     partial(matern, nu=1): (0.5, 1),
     partial(matern, nu=1.5): (0.5, 1),
     partial(matern, nu=2.5): (0.5, 1),
@@ -79,11 +82,22 @@ def find_reach(fields: list[Field], rng: np.random.Generator) -> Reach:
         chances = [_chance_if_independent(sample) for sample in samples]
         best = int(np.argmin(chances))
         if chances[best] * len(chances) <= SIGNIFICANCE:
-            # Of groups that repeat each other, fewer and fuller ones say more.
-            size = min(int(size * _copies(drawn[best])), SAMPLE)
-            field = some_groups(fields[best], size, rng)
-            return _estimate(thin(field, size, rng), _copies(field))
+            return _measure(fields[best], drawn[best], size, rng)
     return Reach("independent", samples[best])
+
+
+def _measure(field: Field, drawn: Field, size: int, rng: np.random.Generator) -> Reach:
+    """Estimate the range from the sample that says most, given a first one `drawn`."""
+    # Of groups that repeat each other, fewer and fuller ones say more.
+    size = min(int(size * _copies(drawn)), SAMPLE)
+    field = some_groups(field, size, rng, COMPLETE_SAMPLE if field.is_complete else SAMPLE)
+    if _copies(field) < ONE_FIELD * (field.group.max() + 1):
+        return _estimate(thin(field, size, rng), _copies(field))
+    # Taken as independent evidence, copies would make one field's accidents look certain.
+    mean = field.averaged()
+    reach = _estimate(thin(mean, SAMPLE, rng), 1)
+    shared = min(mean.values.var() / field.values.var(), 1)
+    return replace(reach, sample=thin(field, size, rng), share=reach.share * shared)
 
 
 def _chance_if_independent(field: Field) -> float:
@@ -128,16 +142,22 @@ def _estimate(field: Field, copies: float) -> Reach:
     points = (points - points.mean(axis=0)) / extent
     distinct = np.unique(points, axis=0)
     spacing = np.quantile(KDTree(distinct).query(distinct, [2])[0], 0.1)
-    logs = np.arange(np.log(max(spacing, 1e-7)), np.log(4), LOG_RANGE_STEP)
+    # Much data give a sharp peak, which a coarse grid would miss for some shapes.
+    fineness = 3 if len(points) > 2 * SAMPLE else 1
+    logs = np.arange(np.log(max(spacing, 1e-7)), np.log(4), LOG_RANGE_STEP / fineness)
+    steps = np.arange(fineness * (len(NUGGETS) - 1) + 1) / fineness
+    nuggets = np.interp(steps, range(len(NUGGETS)), NUGGETS)
     ranges = np.exp(logs)
     plain, sloped, trend_size = _explore(
-        Likelihood(points, field.group, field.values / field.values.std()), ranges
+        Likelihood(points, field.group, field.values / field.values.std()), ranges, nuggets
     )
 
     odds = np.array(list(SHAPES.values()))[:, int(points.shape[1] == 1)]
     prior = np.log(odds[:, None, None] / (1 + (ranges[:, None] / USUAL_RANGE) ** 2))
-    plain, sloped = plain + prior, sloped + prior
-    has_slope = (logsumexp(sloped) - logsumexp(plain)) / copies > TREND_EVIDENCE
+    # Evidence of a covariance repeats between groups as their squared correlation does.
+    repeats = 1 + (copies - 1) ** 2 / max(field.group.max(), copies - 1, 1)
+    plain, sloped = plain / repeats + prior, sloped / repeats + prior
+    has_slope = (logsumexp(sloped) - logsumexp(plain)) * repeats / copies > TREND_EVIDENCE
     posterior = sloped if has_slope else plain
     posterior = np.exp(posterior - logsumexp(posterior))
     mass = posterior.sum(axis=(0, 2))
@@ -145,20 +165,20 @@ def _estimate(field: Field, copies: float) -> Reach:
     is_steep = has_slope and np.vdot(posterior, trend_size) > TREND_SIZE
     if is_steep or length > LONGEST_RANGE:
         return Reach("trend", field)
-    return Reach("range", field, length * extent, 1 - posterior.sum(axis=(0, 1)) @ NUGGETS)
+    return Reach("range", field, length * extent, 1 - posterior.sum(axis=(0, 1)) @ nuggets)
 
 
-def _explore(likelihood: Likelihood, ranges: Floats) -> Floats:
+def _explore(likelihood: Likelihood, ranges: Floats, nuggets: Floats) -> Floats:
     """Evaluate by shape, range and nugget, spreading from where the likelihood is high."""
-    found = np.zeros((3, len(SHAPES), len(ranges), len(NUGGETS)))
+    found = np.zeros((3, len(SHAPES), len(ranges), len(nuggets)))
     found[:2] = -np.inf
     for shape, correlation in enumerate(SHAPES):
         scaled = ranges / practical_scale(correlation)
         todo = np.zeros(found.shape[2:], dtype=bool)
-        todo[::4, len(NUGGETS) // 2] = True
+        todo[::4, len(nuggets) // 2] = True
         while todo.any():
             for i, j in np.argwhere(todo):
-                found[:, shape, i, j] = likelihood(correlation, scaled[i], NUGGETS[j])
+                found[:, shape, i, j] = likelihood(correlation, scaled[i], nuggets[j])
             high = np.zeros_like(todo)
             for model in found[:2]:
                 high |= model[shape] >= min(model[shape].max(), model.max() - 5)

@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
+from stcv.batching import batches
 from stcv.diagnostics.moran import FEWEST_SITES, null_deviation
-from stcv.diagnostics.observations import Observations, batches, standardised, varies
+from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic
 from stcv.frame import Floats, Space, Times, counted
 from stcv.progress import progress
@@ -119,7 +120,7 @@ def _weigh(
     around, scale, received = np.zeros((3, n))
     s1 = 0.0
     places, place = np.unique(points, axis=0, return_inverse=True)
-    for part in progress(list(batches(n, 2**17 // n)), "Weighing"):
+    for part in progress(batches(n, 2**17 // n), "Weighing"):
         # Distances along the ground are costly, so they are taken once for each site.
         across = space.to_ground(cdist(points[part], places)) ** 2
         squares = across.take(place.ravel(), axis=1)

@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from stcv.frame import Column, Floats, Ints, check_frame, counted, examples, read_numbers
+from stcv.diagnostics.observations import read_values
+from stcv.frame import Column, Floats, Ints, check_frame, counted, refuse_missing
 from stcv.frame.units import parse_number
 from stcv.models.layout import Layout, Rows
 from stcv.report import Report
@@ -144,14 +145,9 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
 
 def read_complete(X: gpd.GeoDataFrame, column: Any, name: str) -> Floats:
     """Return a column of numbers, none of which may be missing."""
-    values = read_numbers(X, column, name)
-    lost = X.index[np.isnan(values)]
-    if len(lost):
-        label = f"{name}={column!r}" if isinstance(column, str) else name
-        raise ValueError(
-            f"{label} is missing in {counted(len(lost), 'row')} (index {examples(lost)}). "
-            "Fill it in, or drop those rows."
-        )
+    values = read_values(X, column, name)
+    label = f"{name}={column!r}" if isinstance(column, str) else name
+    refuse_missing(np.isnan(values), X.index, label)
     return values
 
 

@@ -9,11 +9,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
+from stcv.batching import BATCH, batches
 from stcv.frame import Column, Distance, Floats, Ints, choose, count, refuse_unused
 from stcv.frame.units import parse_number
 from stcv.models.base import LeaveOut, SpatialRegressor, read_complete
 from stcv.models.layout import Rows, at_speed, positive
-from stcv.models.numerics import batches
 from stcv.progress import progress
 
 MAX_PAIRS = 2 * 10**10
@@ -145,7 +145,7 @@ class IDW(SpatialRegressor):
                 f"{MAX_PAIRS:,} pairs. Set n_neighbors, to 16 for example."
             )
         found = np.empty((2, len(where)))
-        for run in progress(batches(len(where), k), "Interpolating"):
+        for run in progress(batches(len(where), BATCH // k), "Interpolating"):
             targets = where[run]
             if self._tree is None:
                 chords = cdist(targets[:, :-1], self._where[:, :-1], "sqeuclidean")

@@ -8,8 +8,9 @@ import geopandas as gpd
 import numpy as np
 from scipy.spatial import KDTree
 
-from stcv.frame import Column, Floats, Ints, Sites, Space, Times, find_times, read_times
-from stcv.frame.sites import Groups, group_by
+from stcv.diagnostics.observations import wanted_times
+from stcv.frame import Column, Floats, Ints, Sites, Space, Times, read_times
+from stcv.frame.groups import Groups, group_by
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,8 @@ class Rows:
         *,
         needs_time: bool = False,
     ) -> Self:
-        """Read `time`: a column, None for the frame's datetimes if any, False for none."""
-        sites = Sites(frame, site, name="X")
-        if time is False:
-            if needs_time:
-                raise ValueError("This model needs a time, but time=False. Leave it out.")
-            return cls(frame, sites, None)
-        times = (read_times if needs_time else find_times)(frame, time)
+        """Read the rows. A single time plays no part, unless the model needs one."""
+        sites, times = Sites(frame, site, name="X"), wanted_times(frame, time, needs_time)
         return cls(
             frame, sites, times if times and (needs_time or len(times) > 1) else None
         )

@@ -9,18 +9,10 @@ from scipy.optimize import minimize
 
 from stcv.frame import Floats
 
-# Numbers in one temporary array: few enough to stay in the processor's cache.
-BATCH = 2**17
 # The step of finite differences.
 STEP = 1e-6
 # A slope, in loss per point, that is flat enough wherever a search stopped.
 FLAT = 1e-3
-
-
-def batches(n: int, width: int, size: int = BATCH) -> list[slice]:
-    """Cut `n` rows of `width` numbers each into runs of about `size` numbers."""
-    step = max(size // max(width, 1), 1)
-    return [slice(start, start + step) for start in range(0, n, step)]
 
 
 def solve_lower(factor: Floats, values: Floats, *, transposed: bool = False) -> Floats:

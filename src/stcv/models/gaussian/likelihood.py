@@ -7,17 +7,19 @@ import pandas as pd
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
 
-from stcv.frame import Floats, Ints
-from stcv.models.gaussian.neighbours import (
+from stcv.batching import batches
+from stcv.diagnostics.vecchia import (
+    N_GROUPS,
     back_substitute,
     factorise,
     innovation_weights,
     lags_within,
     with_earlier_neighbours,
 )
+from stcv.frame import Floats, Ints
 from stcv.models.gaussian.process import Points, Process
 from stcv.models.layout import at_speed
-from stcv.models.numerics import batches, solve_lower
+from stcv.models.numerics import solve_lower
 
 MAX_EXACT = 1000
 N_COARSE = 300
@@ -95,7 +97,7 @@ def cross_products(points: Points, process: Process) -> Floats:
     head = points.take(order)
     white = solve_lower(process.cholesky(head.where, head.counts), head.values)
     gram = white.T @ white + process.within(points)[0]
-    for run in batches(groups.shape[1], 4 * N_NEIGHBOURS):
+    for run in batches(groups.shape[1], N_GROUPS):
         values = points.values[groups[:, run]].transpose(0, 2, 1)
         white = process.factorise(points.where, points.counts, groups[:, run], values)[1][
             -1

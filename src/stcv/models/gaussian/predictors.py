@@ -6,11 +6,12 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial import KDTree
 
+from stcv.batching import BATCH, batches
 from stcv.frame import Floats, Ints
 from stcv.models.gaussian.likelihood import cross_products
 from stcv.models.gaussian.process import Points, Process
 from stcv.models.layout import at_speed
-from stcv.models.numerics import BATCH, batches, solve_lower
+from stcv.models.numerics import solve_lower
 from stcv.progress import progress
 
 
@@ -39,10 +40,10 @@ class Exact:
         known, covariance = self.points.where, self.process.covariance
         found = np.full((len(self.gram) + 1, len(where)), self.process.variance)
         # Triangular solves need wide blocks to run at full speed; covariances, small ones.
-        for block in progress(batches(len(where), 1, 512), "Kriging"):
+        for block in progress(batches(len(where), 512), "Kriging"):
             targets = where[block]
             cross = np.empty((len(targets), len(known)))
-            for run in batches(len(targets), len(known), BATCH // 4):
+            for run in batches(len(targets), BATCH // 4 // len(known)):
                 cross[run] = covariance.between(targets[run], known)
             found[:-1, block] = (cross @ self.solved).T
             if with_variance:
@@ -92,7 +93,7 @@ class Nearest:
         # Taking targets patch by patch keeps their neighbours in the processor's cache.
         order = KDTree(targets, 64, balanced_tree=False, compact_nodes=False).indices
         found = np.empty((len(self.columns) + 1, len(where)))
-        for run in progress(batches(len(where), self.k**2, 4 * BATCH), "Kriging"):
+        for run in progress(batches(len(where), 4 * BATCH // self.k**2), "Kriging"):
             rows = order[run]
             near = self.tree.query(targets[rows], range(1, self.k + 1))[1].T.copy()
             found[:, rows] = self._krige_from(near, where[rows])

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from stcv.batching import BATCH, batches
+from stcv.diagnostics.vecchia import factorise, lags_within
 from stcv.frame import Floats, Ints
 from stcv.models.gaussian.covariances import Covariance
-from stcv.models.gaussian.neighbours import factorise, lags_within
 from stcv.models.layout import Rows
-from stcv.models.numerics import batches
 
 MAX_EXACT = 15_000
 # The least noise, as a share of the sill, so that even smooth fields can be factorised.
@@ -91,7 +91,7 @@ class Process:
         """Return the lower Cholesky factor of the covariance of means at `where`."""
         n = len(where)
         matrix = np.zeros((n, n))
-        for run in batches(n, n):
+        for run in batches(n, BATCH // max(n, 1)):
             matrix[run, run.start :] = self.covariance.between(
                 where[run], where[run.start :]
             )
@@ -99,9 +99,9 @@ class Process:
         return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
     def factorise(
-        self, where: Floats, counts: Floats, groups: Ints, values: Floats
+        self, where: Floats, counts: Floats, groups: Ints, values: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """Apply `neighbours.factorise` to the points in each column of `groups`."""
+        """Apply `vecchia.factorise` to the points in each column of `groups`."""
         codes, members = pd.factorize(groups.ravel())
         if 4 * len(members) ** 2 < groups.size * len(groups):
             # The groups overlap so much that one matrix for all their members is cheaper.

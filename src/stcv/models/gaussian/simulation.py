@@ -6,14 +6,18 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
 
+from stcv.batching import batches
+from stcv.diagnostics.vecchia import (
+    N_GROUPS,
+    innovation_weights,
+    with_earlier_neighbours,
+)
 from stcv.frame import Column, Floats, Seed, seeded
 from stcv.frame.units import parse_number
 from stcv.models.gaussian.covariances import Covariance, Separable, Sum
-from stcv.models.gaussian.neighbours import innovation_weights, with_earlier_neighbours
 from stcv.models.gaussian.parameters import check_covariance, resolve
 from stcv.models.gaussian.process import Process
 from stcv.models.layout import Layout, Rows, at_speed
-from stcv.models.numerics import batches
 
 MAX_EXACT = 4000
 N_COARSE = 1000
@@ -111,9 +115,8 @@ def _correlate(
     points = at_speed(where, process.covariance.speed)
     groups = with_earlier_neighbours(points, later, N_NEIGHBOURS)
     weights = np.empty(groups.shape)
-    for run in batches(len(later), 4 * N_NEIGHBOURS):
-        nothing = weights[:, None, run][:, :0]
-        upper, _ = process.factorise(where, once, groups[:, run], nothing)
+    for run in batches(len(later), N_GROUPS):
+        upper, _ = process.factorise(where, once, groups[:, run])
         weights[:, run] = innovation_weights(upper)
     coarse = _correlate(process, where[:N_COARSE], white[:N_COARSE], rng)
     shocks = np.vstack([coarse, white[N_COARSE:] / weights[-1, :, None]])

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from stcv.batching import BATCH, batches
 from stcv.frame import Floats
 from stcv.models.gaussian.process import Process
 from stcv.models.kalman.fields import Observations, Snapshot
 from stcv.models.kalman.state_space import Walk
-from stcv.models.numerics import BATCH, batches, solve_lower
+from stcv.models.numerics import solve_lower
 from stcv.progress import progress
 
 
@@ -30,7 +31,7 @@ class Filtered:
         found, last_key = np.empty((2, len(where))), None
         for time, (sites, factor, white) in snapshots:
             state = self.walk.at(time, self.states, self.smoothed)
-            for run in batches(len(members[time]), len(self.data.where), 64 * BATCH):
+            for run in batches(len(members[time]), 64 * BATCH // len(self.data.where)):
                 rows = members[time][run]
                 # In a panel the same sites predict the same places time after time.
                 if (key := (sites.tobytes(), where[rows, :-1].tobytes())) != last_key:

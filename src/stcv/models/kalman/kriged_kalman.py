@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from stcv.frame import Column, Floats, check_frame, count, counted, read_numbers
+from stcv.diagnostics.observations import read_values
+from stcv.frame import Column, Floats, check_frame, count, counted
 from stcv.frame.units import parse_number
 from stcv.models.base import SpatialRegressor, Summary, refuse_constant, refuse_few
 from stcv.models.gaussian.covariances import Covariance, Exponential
@@ -186,7 +187,7 @@ class KrigedKalman(SpatialRegressor):
     def _known(self, X: gpd.GeoDataFrame, y: Any) -> tuple[gpd.GeoDataFrame, Floats]:
         """Return the rows that have a response."""
         check_frame(X, "X")
-        z = read_numbers(X, y, "y")
+        z = read_values(X, y, "y")
         known = ~np.isnan(z)
         refuse_few(int(known.sum()), 3, "row", self)
         refuse_constant(z)

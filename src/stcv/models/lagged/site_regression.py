@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
+from stcv.diagnostics.observations import read_values
 from stcv.frame import (
     Column,
     Duration,
@@ -20,8 +21,8 @@ from stcv.frame import (
     examples,
     factorize,
     read_column,
-    read_numbers,
     read_times,
+    refuse_missing,
 )
 from stcv.models.base import SpatialRegressor, Summary, column_names, refuse_constant
 from stcv.models.lagged.lags import look_back
@@ -94,8 +95,8 @@ class SiteRegression(SpatialRegressor):
         self.layout_ = Layout(sites.space, times, time)
         self.layout_.duration(self.lag, "lag")
         panel = Panel(codes, times.codes, (len(times), len(ids)), "SiteRegression")
-        names, response = column_names(self.covariates), panel(read_numbers(X, y, "y"))
-        self._history = [panel(read_numbers(X, name, "covariates")) for name in names]
+        names, response = column_names(self.covariates), panel(read_values(X, y, "y"))
+        self._history = [panel(read_values(X, name, "covariates")) for name in names]
         if self.autoregressive or not names:
             names, self._history = [*names, "response"], [*self._history, response]
         self._history = [_shared_if_same(table) for table in self._history]
@@ -185,8 +186,7 @@ class SiteRegression(SpatialRegressor):
             return sites.codes, X.geometry.take(sites.rows).set_axis(sites.ids)
         # Named sites need one geometry each, and reading all would take most of the time.
         codes, names = factorize(read_column(X, self.site, "site"))
-        if codes.min() < 0:
-            Sites(X, self.site, name="X")  # Raises, naming the rows with no site.
+        refuse_missing(codes < 0, X.index, "site=")
         rows = np.empty(len(names), dtype=np.intp)
         rows[codes] = np.arange(len(codes))
         return codes, X.geometry.take(rows).set_axis(names.rename("site"))
@@ -200,7 +200,13 @@ class SiteRegression(SpatialRegressor):
                 sites.codes
             ]
         else:
-            found = self.coef_.index.get_indexer(read_column(X, self.site, "site"))
+            codes, names = factorize(read_column(X, self.site, "site"))
+            known = self.coef_.index
+            if names.dtype.kind != known.dtype.kind:  # One frame may hold 7, and one "7".
+                names, known = (
+                    ids.astype(str).str.removesuffix(".0") for ids in (names, known)
+                )
+            found = np.append(known.get_indexer(names), -1)[codes]
         new = X.index[(found < 0) | (self._lines.n_own[found] < 2)]
         if len(new):
             raise ValueError(

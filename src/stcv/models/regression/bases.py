@@ -1,13 +1,16 @@
 """Functions of space, of time, and their products, built a few rows at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from stcv.frame import Floats, Ints
+from stcv.batching import batches
+from stcv.frame import Floats, Ints, Mask
 from stcv.models.layout import Rows, extent, spread_out
 
 KNOTS_PER_FUNCTION = 4
@@ -106,12 +109,62 @@ class BasisMatrix:
         """The numbers of rows and of columns."""
         return len(self.terms), self.terms.shape[1] + len(self.basis)
 
+    @property
+    def is_long(self) -> bool:
+        """Whether sites have so many rows that `by_site` saves work."""
+        return len(self.sites) > max(4 * self._n_by_row, 100) * len(pd.unique(self.sites))
+
+    @property
+    def _n_by_row(self) -> int:
+        return self.terms.shape[1] + len(self.basis.time or ())
+
     def __getitem__(self, run: slice) -> Floats:
-        basis, where = self.basis, self.where[run]
-        _, first, site = np.unique(self.sites[run], return_index=True, return_inverse=True)
-        space = basis.space(where[first, :-1])[site]
-        if basis.time is None:
-            return np.hstack([self.terms[run], space])
-        time, (a, b) = basis.time(where[:, -1:]), basis.crossed
-        products = (space[:, :a, None] * time[:, None, :b]).reshape(len(where), -1)
-        return np.hstack([self.terms[run], *([space, time] * basis.alone), products])
+        return self._expand(self._by_row(run), run)
+
+    def take(self, rows: Ints | Mask) -> Self:
+        """Return some of the rows."""
+        return type(self)(self.terms[rows], self.basis, self.where[rows], self.sites[rows])
+
+    def by_site(self) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Yield each site's rows, and two small matrices whose product is those rows."""
+        for rows in pd.Series(self.sites).groupby(self.sites).indices.values():
+            few = self._by_row(rows)
+            yield rows, few, self._expand(np.eye(few.shape[1]), rows[:1])
+
+    def condensed(self, y: Floats, roots: Floats, size: int) -> Iterator[Floats]:
+        """Yield blocks whose cross-products add up to those of ``[X y] * roots``.
+
+        At one site the columns are multiples of only a few, so the triangular factor of
+        those few stands for all its rows. In a long panel that saves most of the work.
+        """
+        order = np.argsort(self.sites, kind="stable")
+        width = self._n_by_row + 1
+        for run in batches(len(order), size // width):
+            rows = order[run]
+            few = np.column_stack([self._by_row(rows), y[rows]]) * roots[rows, None]
+            bounds = np.flatnonzero(np.diff(self.sites[rows], prepend=-1, append=-1))
+            kept = np.ones(len(rows), dtype=bool)
+            for site in np.flatnonzero(np.diff(bounds) > 2 * width):
+                start, stop = bounds[site : site + 2]
+                few[start : start + width] = np.linalg.qr(few[start:stop], mode="r")
+                kept[start + width : stop] = False
+            few, rows = few[kept], rows[kept]
+            for part in batches(len(rows), size // self.shape[1]):
+                yield np.hstack([self._expand(few[part, :-1], rows[part]), few[part, -1:]])
+
+    def _by_row(self, rows: slice | Ints) -> Floats:
+        """Return the columns that vary within a site: terms, and functions of time."""
+        if self.basis.time is None:
+            return self.terms[rows]
+        times, when = np.unique(self.where[rows, -1], return_inverse=True)
+        return np.hstack([self.terms[rows], self.basis.time(times[:, None])[when]])
+
+    def _expand(self, by_row: Floats, rows: slice | Ints) -> Floats:
+        """Return all the columns. They are linear in `by_row`, led by the intercept."""
+        basis, (a, b) = self.basis, self.basis.crossed
+        _, first, site = np.unique(self.sites[rows], return_index=True, return_inverse=True)
+        space = basis.space(self.where[rows][first, :-1])[site]
+        terms, time = np.hsplit(by_row, [self.terms.shape[1]])
+        singles = [space * terms[:, :1], time] if basis.alone else []
+        products = (space[:, :a, None] * time[:, None, :b]).reshape(len(terms), a * b)
+        return np.hstack([terms, *singles, products])

@@ -7,16 +7,17 @@ from typing import Any, Self
 import geopandas as gpd
 import numpy as np
 
+from stcv.batching import BATCH, batches
 from stcv.diagnostics.correlations import gaussian, matern
 from stcv.frame import Column, Distance, Duration, Floats, choose, count
 from stcv.frame.units import parse_number
 from stcv.models.base import Summary, refuse_few
 from stcv.models.layout import Rows, extent, positive
-from stcv.models.numerics import batches
 from stcv.models.regression.bases import Basis, Kernels
+from stcv.models.regression.calibration import Calibration
 from stcv.models.regression.fitting import Matrix
 from stcv.models.regression.linear import LinearModel
-from stcv.models.regression.solvers import Smoother, ridge
+from stcv.models.regression.solvers import Smoother, Solver, ridge
 from stcv.models.terms import trend_terms
 
 KERNELS: dict[str, Any] = {"gaussian": gaussian, "matern": partial(matern, nu=1.5)}
@@ -48,6 +49,9 @@ class KernelConvolution(LinearModel):
         The mean, as for `Kriging`.
     covariates : list of column names, optional
         More terms of the trend.
+    calibrate : bool
+        At new places and times, widen the intervals to the errors of refits that leave
+        out sites or times. False takes all that the fit leaves as independent noise.
     time : column name or False, optional
         By default, the frame's only datetime column, if any. False ignores time.
     max_iter : int
@@ -78,6 +82,7 @@ class KernelConvolution(LinearModel):
         nugget: float | None = None,
         trend: str = "constant",
         covariates: Any = None,
+        calibrate: bool = True,
         time: Column | None = None,
         max_iter: int = 100,
     ) -> None:
@@ -88,6 +93,7 @@ class KernelConvolution(LinearModel):
         self.nugget = nugget
         self.trend = trend
         self.covariates = covariates
+        self.calibrate = calibrate
         self.time = time
         self.max_iter = max_iter
 
@@ -112,6 +118,9 @@ class KernelConvolution(LinearModel):
             fit = response.fit(lambda gram: ridge(gram, penalty)[0], columns)
             fit = fit.at_scale(self.nugget_)
         self._keep(fit)
+        plan = partial(_as_fitted, self.basis_, at_knots * self.nugget_ / self.variance_)
+        calibration = Calibration(matrix, self._training[1], fit, plan)
+        self._calibration = calibration if self.calibrate else None
         self._sizes = np.quantile(
             self._kernel_sizes(rows.where[rows.points.rows]), [0, 0.5]
         )
@@ -134,19 +143,16 @@ class KernelConvolution(LinearModel):
     def _matrix(self, rows: Rows) -> Matrix:
         return self.basis_.beside(self.terms_(rows), rows)
 
-    def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Any]:
-        mean, variance = super()._predict(X, with_variance)
-        if with_variance:
-            # Beyond the knots the field is as uncertain as ever, though no kernel reaches.
-            least, usual = self._sizes
-            lacking = 1 - self._kernel_sizes(self.layout_.read(X).where) / least
-            variance += self.variance_ * usual * lacking.clip(0)
-        return mean, variance
+    def _widen(self, variance: Floats, where: Floats) -> Floats:
+        # Beyond the knots the field is as uncertain as ever, though no kernel reaches.
+        least, usual = self._sizes
+        lacking = (1 - self._kernel_sizes(where) / least).clip(0)
+        return super()._widen(variance + self.variance_ * usual * lacking, where)
 
     def _kernel_sizes(self, where: Floats) -> Floats:
         """Return the field's variance, for weights of variance 1."""
         space, time, sizes = self.basis_.space, self.basis_.time, np.ones(len(where))
-        for run in batches(len(where), len(space)):
+        for run in batches(len(where), BATCH // len(space)):
             sizes[run] = (space(where[run, :-1]) ** 2).sum(axis=1)
             sizes[run] *= (time(where[run, -1:]) ** 2).sum(axis=1) if time else 1
         return sizes
@@ -177,6 +183,11 @@ class KernelConvolution(LinearModel):
                 "Kriging(n_neighbors=30)."
             )
         return basis
+
+
+def _as_fitted(basis: Basis, penalty: Floats, *_: object) -> tuple[Basis, Solver]:
+    """Keep the knots and variances in a refit: they hardly depend on the rows."""
+    return basis, lambda gram: ridge(gram, penalty)[0]
 
 
 def _kernels(points: Floats, bandwidth: float | None, usual: int, kernel: str) -> Kernels:

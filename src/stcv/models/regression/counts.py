@@ -54,6 +54,12 @@ class Counts:
         """Return the derivative of the mean by the linear predictor."""
         return mean if self.trials is None else self.variance(mean)
 
+    def working(self, y: Floats, link: Floats) -> tuple[Floats, Floats]:
+        """Return `y` on the scale of the linear predictor near `link`, and its weights."""
+        mean = self.mean(link)
+        slope = self.slope(mean)
+        return link + (y - mean) / slope, slope**2 / self.variance(mean)
+
     def variance(self, mean: Floats) -> Floats:
         """Return the variance at a mean."""
         return mean * (1 + self.excess * mean)

@@ -1,13 +1,14 @@
 """Fitting a linear predictor to a normal or a count response."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from stcv.batching import batches
 from stcv.frame import Floats, Ints
-from stcv.models.numerics import batches
+from stcv.models.regression.bases import BasisMatrix
 from stcv.models.regression.counts import Counts
 from stcv.models.regression.solvers import Solver
 
@@ -15,14 +16,7 @@ from stcv.models.regression.solvers import Solver
 BLOCK = 2**20
 
 
-class Matrix(Protocol):
-    """An array, or something that builds runs of its rows on demand."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The numbers of rows and of columns."""
-
-    def __getitem__(self, run: slice, /) -> Floats: ...
+Matrix: TypeAlias = Floats | BasisMatrix
 
 
 @dataclass(frozen=True)
@@ -80,18 +74,15 @@ class Generalised:
         self, matrix: Matrix, y: Floats, counts: Counts, max_iter: int, tolerance: float
     ) -> None:
         self.n, self.width = matrix.shape
-        self.matrix = matrix[:] if self.n * self.width <= 32 * BLOCK else matrix
+        self.matrix = matrix[:] if self.n * self.width <= 4 * BLOCK else matrix
         self.y, self.counts, self.max_iter, self.tolerance = y, counts, max_iter, tolerance
 
     def fit(self, solve: Solver, used: Ints) -> Fit:
         """Fit the columns `used`."""
         y, counts = self.y, self.counts
         link, chosen = counts.start(y), np.ix_(np.r_[used, -1], np.r_[used, -1])
-        mean = counts.mean(link)
         for _ in range(self.max_iter):
-            slope = counts.slope(mean)
-            working, weights = link + (y - mean) / slope, slope**2 / counts.variance(mean)
-            gram = cross_products(self.matrix, working, weights)[chosen]
+            gram = cross_products(self.matrix, *counts.working(y, link))[chosen]
             coef, inverse, converged = solve(gram)
             df = np.vdot(inverse, gram[:-1, :-1])
             coef, inverse = _padded(coef, inverse, used, self.width)
@@ -111,11 +102,14 @@ class Generalised:
 def cross_products(matrix: Matrix, y: Floats, weights: Floats | None = None) -> Floats:
     """Return ``[X y]' W [X y]``."""
     n, width = matrix.shape
+    roots = np.ones(n) if weights is None else np.sqrt(weights)
+    if isinstance(matrix, BasisMatrix):
+        blocks = matrix.condensed(y, roots, BLOCK)
+    else:
+        runs = batches(n, BLOCK // width)
+        blocks = (np.column_stack([matrix[r], y[r]]) * roots[r, None] for r in runs)
     gram = np.zeros((width + 1, width + 1))
-    for run in batches(n, width, BLOCK):
-        block = np.column_stack([matrix[run], y[run]])
-        if weights is not None:
-            block *= np.sqrt(weights[run, None])
+    for block in blocks:
         gram += block.T @ block
     return gram
 
@@ -123,7 +117,12 @@ def cross_products(matrix: Matrix, y: Floats, weights: Floats | None = None) -> 
 def apply(matrix: Matrix, coef: Floats, covariance: Floats | None = None) -> Floats:
     """Return two rows: the linear predictor, and its variance (0 without `covariance`)."""
     found = np.zeros((2, matrix.shape[0]))
-    for run in batches(matrix.shape[0], len(coef), BLOCK):
+    if isinstance(matrix, BasisMatrix) and matrix.is_long:
+        for rows, few, mixing in matrix.by_site():
+            own = None if covariance is None else mixing @ covariance @ mixing.T
+            found[:, rows] = apply(few, mixing @ coef, own)
+        return found
+    for run in batches(matrix.shape[0], BLOCK // len(coef)):
         block = matrix[run]
         found[0, run] = block @ coef
         if covariance is not None:

@@ -1,6 +1,6 @@
 """Additive models with penalised smooths of space and time."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import geopandas as gpd
 import numpy as np
@@ -11,6 +11,7 @@ from stcv.frame import Column, Floats, count
 from stcv.models.base import Summary, refuse_few
 from stcv.models.layout import Rows
 from stcv.models.regression.bases import Basis, Spline
+from stcv.models.regression.calibration import Calibration
 from stcv.models.regression.fitting import Matrix
 from stcv.models.regression.linear import LinearModel
 from stcv.models.regression.solvers import Smoother
@@ -39,6 +40,9 @@ class GAM(LinearModel):
         Counts use the log link, and the binomial the logit.
     trials : column name, optional
         For the binomial: the number of trials, of which `y` succeeded. By default, 1.
+    calibrate : bool
+        At new places and times, widen the intervals to the errors of refits that leave
+        out sites or times. False takes all that the fit leaves as independent noise.
     time : column name or False, optional
         By default, the frame's only datetime column, if any. False ignores time.
     max_iter : int
@@ -71,6 +75,7 @@ class GAM(LinearModel):
         covariates: Any = None,
         family: str = "gaussian",
         trials: Column | None = None,
+        calibrate: bool = True,
         time: Column | None = None,
         max_iter: int = 200,
     ) -> None:
@@ -80,6 +85,7 @@ class GAM(LinearModel):
         self.covariates = covariates
         self.family = family
         self.trials = trials
+        self.calibrate = calibrate
         self.time = time
         self.max_iter = max_iter
 
@@ -87,17 +93,16 @@ class GAM(LinearModel):
         """Fit to `y`, which is a value for each row of `X` or the name of a column."""
         rows = self._learn_rows(X)
         refuse_few(len(rows.sites), 3, "site", self)
-        self.terms_, self.basis_ = Terms(self.layout_, self.covariates), self._basis(rows)
-        matrix = self.basis_.beside(self.terms_.fit(rows), rows)
-        n_free, smooths = len(self.terms_.names), _penalties(self.basis_)
+        self.terms_ = Terms(self.layout_, self.covariates)
+        terms, n_free = self.terms_.fit(rows), len(self.terms_.names)
+        plan = self._plan(n_free)
+        times = np.unique(rows.where[:, -1])[:, None]
+        self.basis_, solve = plan(rows.sites.points, times, len(rows))
+        matrix, smooths = self.basis_.beside(terms, rows), _penalties(self.basis_)
         response = self._response(rows, matrix, y, n_free=n_free + 1, tolerance=1e-3)
-        penalties = block_diag(np.zeros((1, n_free)), *smooths.values())
-        solve = Smoother(
-            penalties[penalties.any(axis=1)],
-            response.n if self._family == "gaussian" else None,
-            count(self.max_iter, "max_iter"),
-        )
         self._keep(fit := response.fit(solve, np.arange(response.width)))
+        calibration = Calibration(matrix, self._training[1], fit, plan)
+        self._calibration = calibration if self.calibrate else None
         freedom = 1 - fit.covariance.diagonal() / fit.scale * solve.penalty
         owners = np.repeat(list(smooths), [part.shape[1] for part in smooths.values()])
         by_smooth = pd.Series(freedom[n_free:]).groupby(owners, sort=False)
@@ -117,19 +122,37 @@ class GAM(LinearModel):
     def _matrix(self, rows: Rows) -> Matrix:
         return self.basis_.beside(self.terms_(rows), rows)
 
-    def _basis(self, rows: Rows) -> Basis:
+    def _plan(self, n_free: int) -> "Smooths":
         n_space, n_time = count(self.n_space, "n_space", 3), count(self.n_time, "n_time")
         if n_space + n_time > MAX_FUNCTIONS:
             raise ValueError(
                 f"n_space={n_space} and n_time={n_time} exceed {MAX_FUNCTIONS:,} functions "
                 "in all. For finer detail use Kriging(n_neighbors=30)."
             )
-        space = Spline(rows.sites.points, n_space)
-        if rows.times is None:
-            return Basis(space)
-        time = Spline(rows.times.values[:, None], n_time)
-        crossed = min(len(space), CROSSED[0]), min(len(time), CROSSED[1])
-        return Basis(space, time, crossed if self.interactions else (0, 0))
+        is_normal, max_iter = self._family == "gaussian", count(self.max_iter, "max_iter")
+        return Smooths(n_space, n_time, self.interactions, n_free, is_normal, max_iter)
+
+
+class Smooths(NamedTuple):
+    """A recipe for the basis of some sites and times, and for its solver."""
+
+    n_space: int
+    n_time: int
+    interactions: bool
+    n_free: int
+    is_normal: bool
+    max_iter: int
+
+    def __call__(self, sites: Floats, times: Floats, n: int) -> tuple[Basis, Smoother]:
+        """Return the basis, and the solver for `n` rows."""
+        basis = Basis(space := Spline(sites, self.n_space))
+        if len(times) > 1:
+            time = Spline(times, self.n_time)
+            crossed = min(len(space), CROSSED[0]), min(len(time), CROSSED[1])
+            basis = Basis(space, time, crossed if self.interactions else (0, 0))
+        penalties = block_diag(np.zeros((1, self.n_free)), *_penalties(basis).values())
+        used = penalties[penalties.any(axis=1)]
+        return basis, Smoother(used, n if self.is_normal else None, self.max_iter)
 
 
 def _penalties(basis: Any) -> dict[str, Floats]:

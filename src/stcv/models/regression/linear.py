@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from stcv.frame import Floats, Mask, choose, count, counted, refuse_unused
 from stcv.models.base import SpatialRegressor, read_complete, refuse_constant, refuse_few
 from stcv.models.layout import Rows
+from stcv.models.regression.calibration import Calibration
 from stcv.models.regression.counts import Counts
 from stcv.models.regression.fitting import (
     Fit,
@@ -33,6 +34,7 @@ class LinearModel(SpatialRegressor):
     trials: Any = None
     max_iter: int
     terms_: Terms
+    _calibration: Calibration | None = None
 
     def predict_trend(self, X: gpd.GeoDataFrame) -> pd.DataFrame:
         """Return the linear predictor: the mean, or its log or logit for counts.
@@ -125,9 +127,17 @@ class LinearModel(SpatialRegressor):
             return Counts.binomial(np.ones(len(X)))
         return Counts.binomial(read_complete(X, self.trials, "trials"))
 
-    def _link(self, X: gpd.GeoDataFrame, with_variance: bool) -> Floats:
+    def _link(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Floats]:
         covariance = self.fit_.covariance if with_variance else None
-        return apply(self._matrix(self.layout_.read(X)), self.fit_.coef, covariance)
+        rows = self.layout_.read(X)
+        link, variance = apply(self._matrix(rows), self.fit_.coef, covariance)
+        if with_variance:
+            variance = self._widen(variance, rows.where)
+        return link, variance
+
+    def _widen(self, variance: Floats, where: Floats) -> Floats:
+        """Add to the variance of the linear predictor what its coefficients' leaves out."""
+        return self._calibration.widen(variance, where) if self._calibration else variance
 
     def _counts_at(self, X: gpd.GeoDataFrame, widen: bool = True) -> tuple[Floats, Counts]:
         """Return the mean and the law of new counts."""

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from stcv.batching import BATCH, batches
 from stcv.frame import Floats, Ints
-from stcv.models.numerics import batches
+
+# The groups to solve at once, when each has a few dozen members.
+N_GROUPS = 1365
 
 
 def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
@@ -26,7 +29,7 @@ def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
         # At least two thirds of this tree precede any row asked, so few need asking twice.
         size = min(rows[done] * 3 // 2 + 1, len(points))
         tree, end = KDTree(points[:size]), int(rows.searchsorted(size))
-        for run in batches(end - done, k):
+        for run in batches(end - done, BATCH // k):
             found[done:end][run] = _earlier(tree, rows[done:end][run], k)
         done = end
     return np.vstack([found.T, rows])
@@ -64,13 +67,16 @@ def lags_within(where: Floats, groups: Ints, timed: bool) -> Iterator[tuple[Floa
         )
 
 
-def factorise(columns: Any, noise: Floats, values: Floats) -> tuple[Floats, Floats]:
+def factorise(
+    columns: Any, noise: Floats, values: Floats | None = None
+) -> tuple[Floats, Floats]:
     """Return the upper Cholesky factor ``U`` of each group, and ``U'^-1 values``.
 
     `columns` are the covariances at `lags_within`, and `noise` joins the diagonal.
     The shape of `values` is (members, quantities, groups). Below the diagonal,
     ``U`` is unset.
     """
+    values = noise[:, None][:, :0] if values is None else values
     k, width, n = values.shape
     table = np.empty((k, k + width, n))
     table[:, k:] = values
