@@ -86,9 +86,10 @@ def clumps(points: Floats, most: float) -> Ints | None:
     def label(n_links: int) -> Ints:
         return linked(len(nodes), pairs[:n_links])[cell]
 
-    n_links = (
-        bisect_right(range(len(pairs)), most, key=lambda n: np.bincount(label(n)).max()) - 1
-    )
+    def largest(n_links: int) -> int:
+        return np.bincount(label(n_links)).max()
+
+    n_links = bisect_right(range(len(pairs)), most, key=largest) - 1
     if n_links < 0 or lengths[n_links] < CLUMP_RATIO * np.median(lengths):
         return None
     return label(n_links)

@@ -116,10 +116,8 @@ def _tile(sites: Sites, size: Size | None, origin: Origin | None, hexagons: bool
         tiling, title = make(width, height, DEGREE_SLACK), f"{title}, in degrees"
     elif centre := _hemisphere_centre(extent := _extent(space, xy)):
         sheet = _equal_area(EqualArea(space, centre), xy, corner, sides)
-        tiling, title = (
-            make(sides[0], sides[1], METRE_SLACK),
-            f"{title} on an equal-area map",
-        )
+        tiling = make(sides[0], sides[1], METRE_SLACK)
+        title += " on an equal-area map"
     else:
         sheet, tiling = _bands(space, extent, corner, sides)
         title = f"bands of latitude, in near-square cells with the area of {title}"
@@ -141,14 +139,9 @@ def _cell_keys(sheet: Sheet, tiling: Tiling, xy: Floats) -> Ints:
     for batch in _batches(xy):
         with np.errstate(invalid="ignore", over="ignore"):
             column, row = tiling.cells(*sheet.flatten(xy[batch]))
-            key = (
-                (row.astype(np.int64) + REACH) * (2 * REACH)
-                + column.astype(np.int64)
-                + REACH
-            )
-        keys[batch] = np.where(
-            (np.abs(column) < REACH) & (np.abs(row) < REACH), key, NOWHERE
-        )
+            i, j = (steps.astype(np.int64) + REACH for steps in (row, column))
+        in_reach = (np.abs(column) < REACH) & (np.abs(row) < REACH)
+        keys[batch] = np.where(in_reach, i * (2 * REACH) + j, NOWHERE)
     return keys
 
 
@@ -191,9 +184,8 @@ def _bands(
     origin = np.array([extent.west, extent.south])
     if corner is not None:
         origin = space.rounded_lonlat(corner[None])[0]
-    return Degrees(space, origin, seam=0), Bands(
-        width, height, DEGREE_SLACK, south=origin[1]
-    )
+    bands = Bands(width, height, DEGREE_SLACK, south=origin[1])
+    return Degrees(space, origin, seam=0), bands
 
 
 def _degrees(

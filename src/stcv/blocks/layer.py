@@ -135,9 +135,8 @@ def layer_blocks(
 
 def _read_shapes(layer: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[Shapes, list[str]]:
     shapes = shapely.force_2d(np.array(layer.geometry.array, dtype=object))
-    unfit = (shapely.get_dimensions(shapes) != 2) | ~np.isfinite(
-        shapely.bounds(shapes)
-    ).all(1)
+    is_finite = np.isfinite(shapely.bounds(shapes)).all(axis=1)
+    unfit = (shapely.get_dimensions(shapes) != 2) | ~is_finite
     if unfit.any():
         raise ValueError(
             "The geometry is missing, empty or not a polygon in "

@@ -60,9 +60,8 @@ def _first_cover(parts: Shapes, xy: Floats) -> Ints:
     west, east = bounds[:, 0].min(), bounds[:, 2].max()
 
     def strip(x: Floats) -> Ints:
-        return np.clip((x - west) * (STRIPS / (east - west)), -1, STRIPS + 1).astype(
-            np.int16
-        )
+        position = (x - west) * (STRIPS / (east - west))
+        return np.clip(position, -1, STRIPS + 1).astype(np.int16)
 
     # Points sorted into narrow strips (a radix sort) let each part see only its own.
     strips = strip(xy[:, 0])

@@ -21,9 +21,8 @@ class Rectangles:
 
     def cells(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Return the column and row of each point."""
-        return np.floor((x + self.slack) / self.width), np.floor(
-            (y + self.slack) / self.height
-        )
+        column = np.floor((x + self.slack) / self.width)
+        return column, np.floor((y + self.slack) / self.height)
 
     def shapes(self, column: Floats, row: Floats) -> Shapes:
         """Draw cells."""

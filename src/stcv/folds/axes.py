@@ -27,15 +27,14 @@ def fold_count(n_folds: int | None, available: int, noun: str, minimum: int = 2)
     if isinstance(n_folds, AtMost):
         wanted = max(min(wanted, available), minimum)
     if wanted > available:
-        have = f"only {counted(available, noun)}"
-        have = (
-            f"there are {have}"
-            if noun == "row"
-            else f"{have} hold{'s' * (available == 1)} rows"
-        )
-        fewer = (
-            f"Pass n_folds={available} or fewer, or use" if available >= minimum else "Use"
-        )
+        if noun == "row":
+            have = f"the frame has only {counted(available, noun)}"
+        else:
+            have = (
+                f"only {counted(available, noun)} hold{'s' if available == 1 else ''} rows"
+            )
+        can_lower = available >= minimum
+        fewer = f"Pass n_folds={available} or fewer, or use" if can_lower else "Use"
         raise ValueError(f"{wanted:,} folds are needed, but {have}. {fewer} more {noun}s.")
     return wanted
 
@@ -102,9 +101,8 @@ def periods(rows: Rows, n_folds: int | None, chunks: Labels | None) -> Ints:
         n_times = len(rows.times)
         return even_runs(n_times, fold_count(n_folds, n_times, "time"))[rows.times.codes]
     ordered = chunks_in_order(rows, chunks, must_be_runs=n_folds is not None)
-    n_folds = fold_count(
-        max(len(chunks), 2) if n_folds is None else n_folds, len(chunks), "chunk"
-    )
+    wanted = max(len(chunks), 2) if n_folds is None else n_folds
+    n_folds = fold_count(wanted, len(chunks), "chunk")
     return even_runs(len(chunks), n_folds)[ordered]
 
 

@@ -16,7 +16,8 @@ from stcv.frame.times import date_columns
 class Rows:
     """The rows of `frame` at the positions `used` (None for all), numbered from 0.
 
-    `time` and `site` are names, or Series on the frame's index.
+    `time` and `site` are names, or Series on the frame's index. `sites` and `times`
+    are those of the rows in use, if they have been read already.
     """
 
     def __init__(
@@ -33,8 +34,8 @@ class Rows:
         self.sites = Sites(self.data, self._own(site, "site")) if sites is None else sites
         if times is not None:
             self.times = times
-        elif time is not None:  # A time that was named is checked at once.
-            self.times = read_times(self.data, self._own(time, "time"))
+        elif time is not None:
+            self.times  # noqa: B018  A time that was named is checked at once.
 
     def __len__(self) -> int:
         return len(self.data)
@@ -56,11 +57,15 @@ class Rows:
     def cells(self) -> Ints:
         """Number the rows by site, then time. Rows equal in both share a number."""
         times = self.times_if_known
-        dates = [] if times else date_columns(self.data)
-        keys = [times.codes] if times else [pd.factorize(d, sort=True)[0] for d in dates]
+        if times is not None:
+            keys = [times.codes]
+        else:  # Dates that cannot serve as the time still put the rows in order.
+            keys = [
+                pd.factorize(dates, sort=True)[0] + 1 for dates in date_columns(self.data)
+            ]
         cells = self.sites.codes
-        for key in keys:  # A missing date has the key -1, which must still sort first.
-            cells = cross(cells, key + 1)
+        for key in keys:
+            cells = cross(cells, key)
         return cells
 
     @cached_property

@@ -43,8 +43,7 @@ def _training_counts(splits: Splits, n_folds: int) -> pd.DataFrame:
         candidates = splits.candidates(test)
         drops = splits.clearance.drops(fold, test)
         kept = candidates & ~np.logical_or.reduce(list(drops.values()))
-        masks = {"train": kept} | {
-            cause: candidates & drop for cause, drop in drops.items()
-        }
-        counts.append({f"n_{name}": np.count_nonzero(mask) for name, mask in masks.items()})
+        masks = {f"n_{cause}": candidates & drop for cause, drop in drops.items()}
+        masks = {"n_train": kept, **masks}
+        counts.append({name: np.count_nonzero(mask) for name, mask in masks.items()})
     return pd.DataFrame(counts)

@@ -65,7 +65,7 @@ def _recode(codes: Ints, new_codes: Ints) -> Ints:
 
 
 def _as_text(distinct: pd.Index) -> pd.Index | None:
-    """Return labels as trimmed text with accents in one form, or None if none of them is text."""
+    """Return labels as trimmed text, accents in one form; None if none is text."""
     labels = distinct.tolist() if distinct.dtype.kind in "OU" else []
     if not any(isinstance(label, str) for label in labels):
         return None

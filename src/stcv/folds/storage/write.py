@@ -137,9 +137,7 @@ def _with_columns(rows: Rows, columns: dict[str, Any], overwrite: bool) -> gpd.G
 def _same(rows: Rows, name: str, ours: pd.Series) -> bool:
     theirs, known = read_column(rows.frame, name, "column"), ours.notna().to_numpy()
     # A row that no fold uses may still have a block and a chunk, but never a fold.
-    loose = name.lower() in ("block", "chunk")
-    if (theirs.isna().to_numpy() & known).any() or (
-        theirs[~known].notna().any() and not loose
-    ):
+    must_match = known if name.lower() in ("block", "chunk") else slice(None)
+    if (theirs.notna().to_numpy() != known)[must_match].any():
         return False
     return np.array_equal(theirs.to_numpy(object)[known], ours.to_numpy(object)[known])
