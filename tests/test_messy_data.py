@@ -129,6 +129,12 @@ def test_blank_text_is_missing(dtype):
         assert folds.labels.isna().tolist() == [False, True, True, False]
 
 
+def test_categories_keep_their_own_order():
+    level = pd.Categorical(["mid", "high", "low", "mid"], ["low", "mid", "high"])
+    folds = points(lattice(2), level=level).stcv.folds("predefined", labels="level")
+    assert folds.labels.tolist() == [1, 2, 0, 1]
+
+
 def test_an_accent_is_one_letter_however_it_is_encoded():
     frame = points(lattice(2), town=["S\u00e3o", "Sa\u0303o", "Rio", "Rio"])
     assert frame.stcv.folds("lolo", site="town").labels.tolist() == [0, 0, 1, 1]

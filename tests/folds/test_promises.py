@@ -59,7 +59,7 @@ def observations(seed, kind="points"):
 
 def site_distances(frame):
     whole = frame.dissolve("station").geometry.loc[frame["station"]].to_numpy()
-    return shapely.distance(whole[:, None], whole)
+    return shapely.distance(whole[:, None].copy(), whole)
 
 
 @designs

@@ -1,6 +1,5 @@
 """Blocks that are the cells of a grid. Rows are placed directly, with no grouping."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,13 +9,15 @@ import pandas as pd
 import shapely
 from pandas.api.types import is_list_like
 
-from stcv.blocks.outlines import Shapes, degrees_per_unit, shortest_arc
+from stcv.batching import batches
+from stcv.blocks.outlines import Shapes, degrees_per_unit
 from stcv.blocks.rule import Layout, Rule
 from stcv.blocks.sheets import DEGREE_SLACK, Degrees, EqualArea, Plane, Sheet
 from stcv.blocks.tilings import ROW_HEIGHT, Bands, Hexagons, Rectangles, Tiling
 from stcv.frame import Distance, Floats, Ints, Sites, Space
 from stcv.frame.space import rounded
 from stcv.frame.units import parse_distance
+from stcv.longitudes import shortest_arc
 
 BATCH = 2**16  # Rows placed at once: few enough to stay in the processor's cache.
 REACH = 2**30  # The most cells on either side of the origin.
@@ -136,7 +137,7 @@ def _tile(sites: Sites, size: Size | None, origin: Origin | None, hexagons: bool
 def _cell_keys(sheet: Sheet, tiling: Tiling, xy: Floats) -> Ints:
     """Name each point's cell by one number, which sorts by row and then column."""
     keys = np.empty(len(xy), dtype=np.int64)
-    for batch in _batches(xy):
+    for batch in batches(len(xy), BATCH):
         with np.errstate(invalid="ignore", over="ignore"):
             column, row = tiling.cells(*sheet.flatten(xy[batch]))
             i, j = (steps.astype(np.int64) + REACH for steps in (row, column))
@@ -145,13 +146,9 @@ def _cell_keys(sheet: Sheet, tiling: Tiling, xy: Floats) -> Ints:
     return keys
 
 
-def _batches(xy: Floats) -> Iterator[slice]:
-    return (slice(start, start + BATCH) for start in range(0, len(xy), BATCH))
-
-
 def _extent(space: Space, xy: Floats) -> Extent:
     longitudes, latitudes = [], []
-    for batch in _batches(xy):
+    for batch in batches(len(xy), BATCH):
         lon, lat = space.rounded_lonlat(xy[batch]).T
         longitudes.append(lon[np.abs(lat) < 90])  # A pole has no longitude.
         latitudes += [lat.min(), lat.max()]
@@ -211,7 +208,8 @@ def _equal_area(
     if corner is not None:
         return replace(sheet, origin=tuple(np.ravel(sheet.flatten(corner[None]))))
     lowest = np.min(
-        [np.min(sheet.flatten(xy[batch]), axis=1) for batch in _batches(xy)], axis=0
+        [np.min(sheet.flatten(xy[batch]), axis=1) for batch in batches(len(xy), BATCH)],
+        axis=0,
     )
     # A hair's margin keeps the outermost sites inside the outlines, which are curves.
     return replace(sheet, origin=tuple(lowest - 1e-4 * sides))

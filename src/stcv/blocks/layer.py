@@ -15,7 +15,6 @@ from stcv.blocks.outlines import (
     geodetic_crs,
     repair,
     reproject,
-    shortest_arc,
     to_lonlat,
 )
 from stcv.blocks.rule import Layout, Rule
@@ -34,6 +33,7 @@ from stcv.frame import (
     refuse_missing,
 )
 from stcv.frame.sites import repeats_often
+from stcv.longitudes import shortest_arc
 
 NAME = "the polygon layer"
 EDGE_METRES = 10_000  # Longer edges are divided before they are drawn in another CRS.

@@ -11,6 +11,7 @@ from pyproj import CRS, Transformer
 
 from stcv.blocks.neighbours import delaunay_pairs
 from stcv.frame import Floats, Ints, Sites, Space
+from stcv.longitudes import shortest_arc
 
 Shapes: TypeAlias = NDArray[Any]
 
@@ -33,16 +34,6 @@ def territories(sites: Sites, labels: Ints) -> Shapes:
     world = shapely.box(west * squeeze[0], -90, (west + 360) * squeeze[0], 90)
     shapes = shapely.transform(_territories(flat, labels, world), lambda xy: xy / squeeze)
     return from_lonlat(shapes, sites)
-
-
-def shortest_arc(lon: Floats) -> tuple[float, float]:
-    """Return the western end and the width of the shortest arc that holds `lon`."""
-    if np.ptp(lon) <= 180:
-        return float(lon.min()), float(np.ptp(lon))
-    lon = np.sort(lon)
-    gaps = np.diff(lon, prepend=lon[-1] - 360)
-    widest = np.argmax(gaps >= gaps.max() - 1e-8)  # Of equal gaps, the first.
-    return lon[widest], 360 - gaps[widest]
 
 
 def to_lonlat(shapes: Shapes, convert: Callable[[Floats], Floats]) -> Shapes:

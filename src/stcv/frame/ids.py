@@ -20,7 +20,7 @@ def factorize(values: pd.Series) -> tuple[Ints, pd.Index]:
     Numbers left as text sort as numbers, and categories in their own order.
     """
     try:
-        codes, distinct = pd.factorize(values, sort=values.dtype != object)
+        codes, distinct = distinct_values(values)
         text = _as_text(distinct)
         if text is None:
             ranks, ids = pd.factorize(distinct, sort=True)
@@ -31,6 +31,9 @@ def factorize(values: pd.Series) -> tuple[Ints, pd.Index]:
             "Convert them with .astype(str)."
         ) from error
     is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    if is_categorical:
+        order = distinct.argsort()
+        codes, text = _recode(codes, np.argsort(order)), text[order]
     ranks, ids = pd.factorize(text.where(text != ""), sort=not is_categorical)
     codes = _recode(codes, ranks)
     _refuse_case_variants(ids, codes, values.name)
@@ -38,6 +41,15 @@ def factorize(values: pd.Series) -> tuple[Ints, pd.Index]:
         order = np.argsort(numbers, kind="stable")
         return _recode(codes, np.argsort(order)), ids[order]
     return codes, ids
+
+
+def distinct_values(values: pd.Series) -> tuple[Ints, pd.Index]:
+    """Like `pandas.factorize`, but quicker for a column with many repeats."""
+    if not isinstance(values.dtype, np.dtype) or values.dtype.kind not in "iM":
+        return pd.factorize(values)
+    # For a Series, pandas sizes its hash table for all rows, which misses the cache.
+    codes, distinct = pd.factorize(values.to_numpy(), size_hint=1024)
+    return codes, pd.Index(distinct)
 
 
 def is_missing(values: pd.Series | pd.Index) -> Mask:

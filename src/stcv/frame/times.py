@@ -13,7 +13,7 @@ from stcv.frame.checks import examples, refuse_missing
 from stcv.frame.columns import read_column
 from stcv.frame.dates import looks_like_date, parse_dates
 from stcv.frame.groups import occupied, renumber
-from stcv.frame.ids import is_missing
+from stcv.frame.ids import distinct_values, is_missing
 from stcv.frame.space import rounded
 from stcv.frame.types import Column, Duration, Floats, Ints
 from stcv.frame.units import parse_number, parse_span
@@ -171,7 +171,7 @@ def read_times(frame: pd.DataFrame, time: Column | None = None) -> Times:
     column = _default_time(frame) if time is None else read_column(frame, time, "time")
     label = "time=" if column.name is None else f"time={column.name!r}"
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = distinct_values(column)
     except TypeError as error:
         raise TypeError(f"{label} must hold dates or numbers ({error}).") from error
     if isinstance(distinct, pd.CategoricalIndex):
