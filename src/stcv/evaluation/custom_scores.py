@@ -51,7 +51,7 @@ class CustomScore(Score):
         with warnings.catch_warnings(action="ignore"):
             try:
                 return self._on(rows)
-            except ValueError:
+            except (ValueError, ZeroDivisionError):
                 return np.nan
 
 
