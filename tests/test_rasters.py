@@ -256,3 +256,8 @@ def test_plot_greys_the_cells_outside(raster, area):
     assert colours.get_array().count() == mapped["inside"].sum()
     assert grey.get_array().count() == (mapped["inside"] == 0).sum() > 0
     plt.close("all")
+
+
+def test_a_path_that_is_no_raster_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"area\.gpkg' does not open as a raster"):
+        stcv.rasters.sample_cells(tmp_path / "area.gpkg")

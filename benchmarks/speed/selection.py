@@ -56,6 +56,6 @@ def jobs():
     yield race("ridge", Ridge(), 5000, 20)
     yield race("least squares", LinearRegression(), 100_000, 20)
     forest = RandomForestRegressor(10, random_state=0)
-    # joblib keeps its workers, so only a session's first parallel call waits for them.
+    # joblib keeps its workers, so only a process's first parallel call waits for them.
     stcv.ForwardSelector(forest, cv=2, n_jobs=2).fit(np.eye(6), np.arange(6))
     yield race("a random forest on two warm workers", forest, 300, 2, n_jobs=2)

@@ -139,12 +139,17 @@ class Bands:
 
 
 def _open(path: Any) -> Any:
+    rioxarray = require("rioxarray", "raster")
     with warnings.catch_warnings():
         # Each band's own scale and offset are applied when it is selected.
         warnings.filterwarnings("ignore", "(Scales|Offsets) differ across bands")
-        raster = require("rioxarray", "raster").open_rasterio(
-            path, masked=True, cache=False
-        )
+        try:
+            raster = rioxarray.open_rasterio(path, masked=True, cache=False)
+        except OSError as error:
+            raise ValueError(
+                f"{str(path)!r} does not open as a raster ({error}). Check the path; for "
+                "points or polygons, pass the result of geopandas.read_file()."
+            ) from error
     if isinstance(raster, list):
         raise ValueError(f"{path} holds several grids. Open it, and pass one of them.")
     return raster
