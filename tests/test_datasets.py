@@ -48,3 +48,8 @@ def test_importing_the_datasets_loads_nothing_heavy():
     assert (
         subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
     )
+
+
+def test_a_simulation_that_cannot_fit_in_memory_is_refused():
+    with pytest.raises(ValueError, match="above the limit"):
+        simulated_stations(10**6, 10**6)

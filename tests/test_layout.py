@@ -10,7 +10,7 @@ import pytest
 import stcv
 
 SOURCE = Path(stcv.__file__).parent
-HELPERS = {"batching", "extras", "progress", "report", "threads"}
+HELPERS = {"batching", "extras", "longitudes", "progress", "report", "threads"}
 LAYERS = [
     *("plotting", "frame", "rasters", "blocks", "folds", "diagnostics", "models"),
     *("datasets", "evaluation", "accessor"),

@@ -119,7 +119,7 @@ def site_regression():
     name = "site regressions, 2,261 sites by 399 months"
     yield Job(name, "statsmodels loop on Series", 20, ours, loop, agree)
     # This loop lags by position and checks for no gaps, so it does less of the job.
-    yield Job(name, "statsmodels loop on arrays", 10, ours, bare_loop, agree)
+    yield Job(name, "statsmodels loop on arrays", 20, ours, bare_loop, agree)
 
 
 def jobs():

@@ -8,6 +8,8 @@ from stcv.frame import Seed, count, seeded
 
 __all__ = ["simulated_stations", "us_income", "us_states"]
 
+MAX_ROWS = 50_000_000
+
 
 def simulated_stations(
     n_sites: int = 100, n_times: int = 120, random_state: Seed = 0
@@ -41,9 +43,14 @@ def simulated_stations(
     """
     from stcv.models import Exponential, Matern, Separable, simulate
 
+    if (n_rows := count(n_sites, "n_sites") * count(n_times, "n_times")) > MAX_ROWS:
+        raise ValueError(
+            f"n_sites times n_times is {n_rows:,} rows, above the limit of {MAX_ROWS:,}."
+            " Lower either."
+        )
     rng = seeded(random_state)
-    x, y = (1e6 * _spread(count(n_sites, "n_sites"), rng) + [-5e5, 1.3e6]).round().T
-    station, day = np.divmod(np.arange(n_sites * count(n_times, "n_times")), n_times)
+    x, y = (1e6 * _spread(n_sites, rng) + [-5e5, 1.3e6]).round().T
+    station, day = np.divmod(np.arange(n_rows), n_times)
     date = pd.Timestamp("2020-03-01") + pd.to_timedelta(day, unit="D")
     frame = gpd.GeoDataFrame(
         {"station": station, "date": date, "day": day, "x": x[station], "y": y[station]},

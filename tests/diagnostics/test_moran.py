@@ -144,3 +144,11 @@ def test_a_large_correlogram_says_that_it_samples(monkeypatch):
     assert "random sample" in repr(result)
     assert result.table["n"].max() < 1600
     assert result.table["I"].iloc[0] > 0.9
+
+
+@pytest.mark.parametrize("call", ["moran", "local_moran", "correlogram"])
+def test_hours_of_permutations_are_refused(call, rng):
+    frame = points(rng.random((2000, 2)), z=rng.normal(size=2000))
+    options = {} if call == "correlogram" else {"k": 200}
+    with pytest.raises(ValueError, match=r"permutations=1,000,000 is too many.*at most"):
+        getattr(frame.stcv, call)("z", permutations=10**6, **options)

@@ -25,6 +25,7 @@ from stcv.models import (
     SiteRegression,
     TrendSurface,
 )
+from tests.models.dense import scattered
 
 MODELS = {
     "idw": IDW(),
@@ -243,3 +244,36 @@ def test_a_nested_search_runs_inside_evaluate(stations):
     )
     scores = stations.stcv.evaluate(search, y="temperature", folds=folds).scores["estimate"]
     assert scores[["rmse", "crps", "coverage"]].gt(0).all()
+
+
+FIXED = {
+    "closed form": Kriging(Gneiting("200 km", "2D"), optimize=False),
+    "fast idw": IDW(anisotropy=("99 km", "1D")),
+    "smoothed": KrigedKalman(n_fields=2, smooth=True),
+}
+
+
+@pytest.mark.parametrize("model", (MODELS | FIXED).values(), ids=MODELS | FIXED)
+def test_no_response_of_the_test_time_or_later_reaches_a_forecast(model, stations):
+    folds = stations.stcv.folds("forward", n_folds=2, horizon="1D")
+    spoiled = stations["temperature"].mask(stations["day"] >= 10, 99)
+    honest, tempted = (
+        frame.stcv.evaluate(model, y="temperature", features=["cloud"], folds=folds)
+        for frame in (stations, stations.assign(temperature=spoiled))
+    )
+    first = stations["day"] == 10
+    assert_allclose(tempted.predictions[first], honest.predictions[first], equal_nan=False)
+
+
+def test_requests_of_hours_or_gigabytes_are_refused():
+    many = scattered(110_000, z=np.arange(110_000))
+    with pytest.raises(ValueError, match="Lower basis="):
+        TrendSurface(basis=2000).fit(many, "z")
+    with pytest.raises(ValueError, match="Set max_steps=248"):
+        TrendSurface(basis=399, stepwise="aic").fit(many[:500], "z")
+
+
+def test_exact_kriging_refuses_too_many_targets(monkeypatch, stations):
+    monkeypatch.setattr("stcv.models.gaussian.predictors.MAX_PAIRS", 3000)
+    with pytest.raises(ValueError, match=r"up to 10 targets.*Set n_neighbors"):
+        forecast(FIXED["closed form"], stations, stations)

@@ -121,3 +121,15 @@ def test_the_map_shows_each_sites_coefficient(stations):
     slopes = model.coef_["$\\x$"].to_numpy()
     assert (red > blue)[slopes.argmax()]
     assert (red < blue)[slopes.argmin()]
+
+
+@pytest.mark.parametrize(
+    ("step", "lag"),
+    [("D", "1D"), ("W", "7D"), ("ME", "1M"), ("YS", "12M"), ("3h", pd.Timedelta("3h"))],
+)
+def test_the_default_lag_is_one_step(step, lag, stations):
+    dates = pd.date_range("2020-03-01", periods=12, freq=step, tz="Europe/Paris")
+    frame = stations.assign(date=dates[stations["day"]])
+    model = SiteRegression().fit(frame, "temperature")
+    assert model.lag_ == lag
+    assert (model.sites_["n"] == 11).all()

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import pdist
 
 from stcv.diagnostics.observations import Observations
+from stcv.diagnostics.spread import diameter
 from stcv.frame import Distance, Floats, Space, Times, count, counted, refuse_unused
 
 MAX_BINS = 1000
@@ -36,13 +36,6 @@ class Lags(NamedTuple):
     labels: pd.Index
     lengths: Floats
     tolerance: float
-
-
-def diameter(points: Floats) -> float:
-    """Return the longest distance between points, to within a few per cent."""
-    directions = np.random.default_rng(0).normal(size=(24, points.shape[1]))
-    ends = [end(points @ way) for way in directions for end in (np.argmin, np.argmax)]
-    return float(pdist(points[ends]).max())
 
 
 def read_edges(

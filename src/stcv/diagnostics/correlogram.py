@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from stcv.diagnostics.bins import Axis, read_edges
-from stcv.diagnostics.moran import FEWEST_SITES, STATISTICS, moran_test
-from stcv.diagnostics.nearby import thinned
+from stcv.diagnostics.moran import FEWEST_SITES, STATISTICS, check_effort, moran_test
+from stcv.diagnostics.nearby import count_pairs, thinned
 from stcv.diagnostics.neighbours import both_ways, row_standardised
 from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic, adjusted
@@ -60,6 +60,9 @@ def correlogram(
         kept = thinned(points, space.to_chord(edges[-1]), MAX_PAIRS, rng)
         if len(kept) < len(points):
             notes[f"Used a random sample of sites, as pairs passed {MAX_PAIRS:,}."] = None
+        if permutations:
+            pairs = count_pairs(points[kept], space.to_chord(edges[-1]))
+            check_effort(2 * pairs * len(data) / len(points), permutations)
         values = data.values[layout.positions[kept]]
         if (usable := varies(values)).any():
             z = standardised(values[:, usable])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from stcv.diagnostics.spread import spread_out
 from stcv.diagnostics.variogram_fit import Correlation
 from stcv.diagnostics.vecchia import factorise, innovation_weights
 from stcv.frame import Floats, Ints
@@ -32,30 +33,16 @@ class Likelihood:
     """
 
     def __init__(self, points: Floats, groups: Ints, values: Floats) -> None:
-        # Groups at the same points, as in a panel, share their sets of neighbours.
-        alike: dict[bytes, list[Ints]] = {}
-        for rows in pd.Series(groups).groupby(groups).indices.values():
-            alike.setdefault(points[rows].tobytes(), []).append(rows)
-        members, sets, set_of = [], list[Floats](), []
-        for first, *others in alike.values():
-            near = _conditioning(points[first], N_NEIGHBOURS)
-            members += [rows[near] for rows in (first, *others)]
-            set_of += [len(sets) + np.arange(len(near))] * (1 + len(others))
-            sets += list(np.where(near[..., None] < 0, np.nan, points[first][near]))
-        rows, self._set_of = np.vstack(members), np.concatenate(set_of)
-        self._groups = groups[rows[:, -1]]
-        ends = np.transpose(sets, (1, 0, 2))
-        distances = np.vstack(
-            [np.linalg.norm(ends[j:] - end, axis=2) for j, end in enumerate(ends)]
-        )
+        rows, self._set_of, sets = _neighbour_sets(points, groups)
+        self._groups, self._absent = groups[rows[:, -1]], np.isnan(sets[..., 0])
+        onward = [
+            np.linalg.norm(sets[j:] - member, axis=2) for j, member in enumerate(sets)
+        ]
+        distances = np.nan_to_num(np.vstack(onward), nan=APART)
         # Most distances recur in many sets, and each needs its correlation only once.
-        self._distances, lookup = np.unique(
-            np.nan_to_num(distances, nan=APART), return_inverse=True
-        )
-        self._lookups = np.split(
-            lookup.reshape(distances.shape), np.arange(len(ends), 1, -1).cumsum()
-        )
-        self._absent = np.isnan(ends[..., 0])
+        self._distances, lookup = np.unique(distances, return_inverse=True)
+        cuts = np.cumsum([len(part) for part in onward[:-1]])
+        self._lookups = np.split(lookup.reshape(distances.shape), cuts)
         slopes = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).sum())
         columns = np.column_stack([np.ones(len(values)), slopes, values])
         self._columns = columns[rows]
@@ -92,16 +79,30 @@ class Likelihood:
         )
 
 
+def _neighbour_sets(points: Floats, groups: Ints) -> tuple[Ints, Ints, Floats]:
+    """Return each value's neighbours and itself, the number of that set, and the sets.
+
+    The sets are points, by member, set and axis; NaN for an absent member. Groups at
+    the same points, as in a panel, share them.
+    """
+    alike: dict[bytes, list[Ints]] = {}
+    for rows in pd.Series(groups).groupby(groups).indices.values():
+        alike.setdefault(points[rows].tobytes(), []).append(rows)
+    members, set_of, sets = [], [], list[Floats]()
+    for twins in alike.values():
+        shared = points[twins[0]]
+        near = _conditioning(shared, N_NEIGHBOURS)
+        members += [rows[near] for rows in twins]
+        set_of += [len(sets) + np.arange(len(near))] * len(twins)
+        sets += list(np.where(near[..., None] < 0, np.nan, shared[near]))
+    return np.vstack(members), np.concatenate(set_of), np.transpose(sets, (1, 0, 2))
+
+
 def _conditioning(points: Floats, k: int) -> Ints:
     """Return a row for each point: its `k` nearest earlier ones (or -1), then itself."""
     n, distances = len(points), cdist(points, points)
     # Taking the furthest point next gives early ones far neighbours, which tell the range.
-    order, gaps = np.empty(n, np.intp), np.full(n, np.inf)
-    for step in range(n):
-        order[step] = chosen = gaps.argmax()
-        np.minimum(gaps, distances[chosen], out=gaps)
-        gaps[chosen] = -1
-    rank = np.argsort(order)
+    rank = np.argsort(spread_out(points, n))
     distances[rank[:, None] <= rank] = np.inf
     padded = np.pad(distances, [(0, 0), (0, k)], constant_values=np.inf)
     near = np.argpartition(padded, k, axis=1)[:, :k]

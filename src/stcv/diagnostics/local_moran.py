@@ -35,6 +35,7 @@ class LocalMoran(Diagnostic):
     def plot(self, ax: Axes | None = None, *, time: Any = None) -> Axes:
         """Map the classes at `time`; by default, at the time with most in a class."""
         from stcv.plotting import diagnostics
+        from stcv.plotting.scene import Scene
 
         data, title = self._data, f"Local clusters of {self._data.name}"
         found = (self._classes >= 0) & (self._classes < len(CLASSES) - 1)
@@ -47,12 +48,12 @@ class LocalMoran(Diagnostic):
         if data.times is not None:
             title += f", {data.times.labels[[code]].astype(str)[0]}"
         shown = data.time == code
-        classes = gpd.GeoDataFrame(
-            {"cluster": pd.Categorical.from_codes(self._classes[shown], CLASSES)},
-            geometry=data.sites.geometry[data.site[shown]],
-            crs=data.sites.space.crs,
+        sites, site = data.sites, data.site[shown]
+        scene = Scene(
+            gpd.GeoSeries(sites.geometry[site], crs=sites.space.crs), sites.xy[site]
         )
-        return diagnostics.cluster_map(classes, title, ax)
+        classes = pd.Categorical.from_codes(self._classes[shown], CLASSES)
+        return diagnostics.cluster_map(scene, classes, title, ax)
 
 
 @single_threaded()
@@ -67,7 +68,7 @@ def local_moran(
     """Test each averaged observation against its neighbours at its time."""
     if not (isinstance(fdr, float) and 0 < fdr < 1):
         raise ValueError(f"fdr={fdr!r} must be a share between 0 and 1, such as 0.05.")
-    fields = Fields(data, neighbours)
+    fields = Fields(data, neighbours, permutations)
     value, around, statistic, p = np.full((4, len(data)), np.nan)
     draw = lru_cache(maxsize=64)(partial(_draws, permutations, rng))
     for positions, z, weights in fields:

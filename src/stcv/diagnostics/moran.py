@@ -28,6 +28,8 @@ FEWEST_SITES = 4
 # Shuffled values are multiplied this many at a time, to stay in the processor's cache.
 BATCH = 2**16
 TIE = 1e-9
+# Links times permutations: some ten minutes of work.
+MAX_PRODUCTS = 2 * 10**11
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,8 +52,10 @@ class Moran(Diagnostic):
 class Fields:
     """The testable times of some observations, and what stood in the way of others."""
 
-    def __init__(self, data: Observations, neighbours: Neighbours) -> None:
-        self._data, self._neighbours = data, neighbours
+    def __init__(
+        self, data: Observations, neighbours: Neighbours, permutations: int
+    ) -> None:
+        self._data, self._neighbours, self._permutations = data, neighbours, permutations
         self._islands = np.zeros(len(data.sites), dtype=bool)
         # With fewer, every site would be a neighbour of every other.
         self._fewest = max(neighbours.fewest + 1, FEWEST_SITES)
@@ -62,6 +66,9 @@ class Fields:
         for layout in progress(layouts, "Testing"):
             positions = layout.positions[:, varies(self._data.values[layout.positions])]
             weights = row_standardised(self._neighbours.among(layout.sites))
+            check_effort(
+                weights.nnz * len(self._data) / len(layout.sites), self._permutations
+            )
             self._islands[layout.sites[np.diff(weights.indptr) == 0]] = True
             if weights.nnz and positions.size:
                 yield positions, standardised(self._data.values[positions]), weights
@@ -95,7 +102,7 @@ def moran(
     data: Observations, neighbours: Neighbours, permutations: int, rng: np.random.Generator
 ) -> Moran:
     """Test each time of averaged observations for clustering."""
-    fields = Fields(data, neighbours)
+    fields = Fields(data, neighbours, permutations)
     results = np.full((data.n_times, len(STATISTICS)), np.nan)
     scatter = None
     for positions, z, weights in fields:
@@ -110,6 +117,15 @@ def moran(
     title = f"Moran's I of {data.name}, with {neighbours.description}"
     reading = discoveries(q, "clustered", "times")
     return Moran(title, table, reading, notes, data.name, scatter)
+
+
+def check_effort(links: float, permutations: int) -> None:
+    """Raise if permuting the values of so many links, over all times, would take hours."""
+    if links * permutations > MAX_PRODUCTS:
+        raise ValueError(
+            f"permutations={permutations:,} is too many for about {links:,.0f} links. "
+            f"Use at most {int(MAX_PRODUCTS / links):,}, or fewer neighbours."
+        )
 
 
 def moran_test(

@@ -132,7 +132,9 @@ def observe(
     of_row = np.full(len(frame), -1)
     of_row[rows] = np.arange(len(rows))
     missing = len(frame) - len(rows)
-    notes = (f"Left out {counted(missing, 'row')} with a missing value.",) * (missing > 0)
+    notes = (
+        (f"Left out {counted(missing, 'row')} with a missing value.",) if missing else ()
+    )
     found = Observations(
         name,
         sites,

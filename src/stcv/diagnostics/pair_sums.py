@@ -11,9 +11,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from stcv.batching import batches
-from stcv.diagnostics.bins import Lags, diameter
+from stcv.diagnostics.bins import Lags
 from stcv.diagnostics.nearby import thinned, tiles
 from stcv.diagnostics.observations import Observations
+from stcv.diagnostics.spread import diameter
 from stcv.frame import Floats, Ints, Space
 from stcv.progress import progress
 from stcv.threads import single_threaded

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
@@ -15,6 +14,7 @@ from stcv.batching import batches
 from stcv.diagnostics.moran import FEWEST_SITES, null_deviation
 from stcv.diagnostics.observations import Observations, standardised, varies
 from stcv.diagnostics.result import FALSE_DISCOVERY_RATE, Diagnostic
+from stcv.diagnostics.spread import spacing
 from stcv.frame import Floats, Space, Times, counted
 from stcv.progress import progress
 from stcv.threads import single_threaded
@@ -64,18 +64,15 @@ def space_time_index(
     deviation = float(null_deviation(z, n, s1, s2))
     score = (statistic - expected) / deviation
     p = 2 * ndtr(-abs(score))
-    table = pd.DataFrame(
-        [
-            {
-                "n": n,
-                "I": statistic,
-                "expected": expected,
-                "sd": deviation,
-                "z": score,
-                "p": p,
-            }
-        ]
-    )
+    row = {
+        "n": n,
+        "I": statistic,
+        "expected": expected,
+        "sd": deviation,
+        "z": score,
+        "p": p,
+    }
+    table = pd.DataFrame([row])
     finding = "are more alike than others" if score > 0 else "differ more than others"
     if not p <= FALSE_DISCOVERY_RATE:
         finding = "show no sign of dependence"
@@ -96,11 +93,9 @@ def _read_anisotropy(
     space = data.sites.space
     if anisotropy is None:
         # The nearest site then weighs about as much as the nearest time.
-        points = np.unique(data.site_points, axis=0)
-        probes = points[:: len(points) // 1000 + 1]
-        spacing = np.median(KDTree(points).query(probes, [2])[0]) if len(points) > 1 else 1
+        apart = spacing(np.unique(data.site_points, axis=0))
         step = np.median(np.diff(times.values)) if len(times) > 1 else 1
-        return float(space.to_ground(spacing)), float(step)
+        return float(space.to_ground(apart)), float(step)
     if isinstance(anisotropy, tuple | list) and len(anisotropy) == 2:
         distance = space.distance(anisotropy[0], "anisotropy")
         duration = times.duration(anisotropy[1], "anisotropy")

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from stcv.diagnostics import sizing
-from stcv.diagnostics.bins import Axis, diameter
+from stcv.diagnostics.bins import Axis
 from stcv.diagnostics.fields import group_values
 from stcv.diagnostics.observations import Observations, centred
 from stcv.diagnostics.reach import Reach, find_reach
 from stcv.diagnostics.result import Diagnostic
+from stcv.diagnostics.spread import diameter
 from stcv.frame import (
     Column,
     Distance,

@@ -13,9 +13,6 @@ from scipy.spatial import KDTree
 from stcv.batching import BATCH, batches
 from stcv.frame import Floats, Ints
 
-# The groups to solve at once, when each has a few dozen members.
-N_GROUPS = 1365
-
 
 def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
     """Return a column for each of the sorted `rows`: its `k` nearest before it, then it.
@@ -37,11 +34,8 @@ def with_earlier_neighbours(points: Floats, rows: Ints, k: int) -> Ints:
 
 def _earlier(tree: KDTree, rows: Ints, k: int) -> Ints:
     """Ask for more and more neighbours, until each row has `k` that precede it."""
-    found, todo, asked = (
-        np.empty((len(rows), k), dtype=np.intp),
-        np.arange(len(rows)),
-        k + 1,
-    )
+    found = np.empty((len(rows), k), dtype=np.intp)
+    todo, asked = np.arange(len(rows)), k + 1
     while len(todo):
         asked = min(2 * asked, tree.n)
         near = tree.query(tree.data[rows[todo]], asked)[1]
@@ -56,15 +50,11 @@ def _earlier(tree: KDTree, rows: Ints, k: int) -> Ints:
 def lags_within(where: Floats, groups: Ints, timed: bool) -> Iterator[tuple[Floats, Any]]:
     """Yield the distance and time lag from each member to itself and the later members."""
     members = where.take(groups, axis=0).transpose(2, 0, 1).copy()
+    places, times = members[:-1], members[-1]
     for j in range(len(groups)):
-        steps = (
-            members[: None if timed else -1, j:] - members[: None if timed else -1, j, None]
-        )
-        space = steps[:-1] if timed else steps
-        yield (
-            np.sqrt(np.einsum("aig,aig->ig", space, space)),
-            abs(steps[-1]) if timed else 0.0,
-        )
+        steps = places[:, j:] - places[:, j, None]
+        lags = abs(times[j:] - times[j]) if timed else 0.0
+        yield np.sqrt(np.einsum("aig,aig->ig", steps, steps)), lags
 
 
 def factorise(
@@ -76,7 +66,8 @@ def factorise(
     The shape of `values` is (members, quantities, groups). Below the diagonal,
     ``U`` is unset.
     """
-    values = noise[:, None][:, :0] if values is None else values
+    if values is None:
+        values = np.empty((len(noise), 0, noise.shape[1]))
     k, width, n = values.shape
     table = np.empty((k, k + width, n))
     table[:, k:] = values

@@ -14,9 +14,8 @@ from stcv.frame import Column, Distance, Floats, Ints, choose, count, refuse_unu
 from stcv.frame.units import parse_number
 from stcv.models.base import LeaveOut, SpatialRegressor, read_complete
 from stcv.models.layout import Rows, at_speed, positive
+from stcv.models.numerics import MAX_PAIRS
 from stcv.progress import progress
-
-MAX_PAIRS = 2 * 10**10
 
 
 class IDW(SpatialRegressor):

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
-from scipy.spatial import KDTree
 
 from stcv.diagnostics.observations import wanted_times
+from stcv.diagnostics.spread import extent, spacing
 from stcv.frame import Column, Floats, Ints, Sites, Space, Times, read_times
 from stcv.frame.groups import Groups, group_by
 
@@ -133,28 +133,3 @@ def at_speed(where: Floats, speed: float) -> Floats:
     if not speed:
         return where[:, :-1]
     return np.column_stack([where[:, :-1], where[:, -1] * speed])
-
-
-def extent(points: Floats) -> float:
-    """Return the diagonal of the box around distinct points; 1 for a single one."""
-    return float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
-
-
-def spacing(points: Floats) -> float:
-    """Return the median distance from a point to the next; 1 for a single one."""
-    if len(points) < 2:
-        return 1.0
-    sample = points[:: len(points) // 1000 + 1]
-    return float(np.median(KDTree(points).query(sample, [2])[0])) or extent(points)
-
-
-def spread_out(points: Floats, n: int) -> Ints:
-    """Choose up to `n` distinct points, each as far as can be from those before it."""
-    axes = np.ascontiguousarray(points.T)
-    chosen = [np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
-    nearest = np.full(len(points), np.inf)
-    while len(chosen) < min(n, len(points)):
-        offsets = axes - axes[:, chosen[-1], None]
-        np.minimum(nearest, np.einsum("ij,ij->j", offsets, offsets), out=nearest)
-        chosen.append(nearest.argmax())
-    return np.array(chosen)

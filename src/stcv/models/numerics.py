@@ -9,6 +9,8 @@ from scipy.optimize import minimize
 
 from stcv.frame import Floats
 
+# The most pairs of a known point and a target in one prediction: minutes of work.
+MAX_PAIRS = 2 * 10**10
 # The step of finite differences.
 STEP = 1e-6
 # A slope, in loss per point, that is flat enough wherever a search stopped.

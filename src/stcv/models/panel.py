@@ -3,6 +3,7 @@
 import numpy as np
 
 from stcv.frame import Floats, Ints, counted
+from stcv.frame.groups import occupied
 
 MIN_LIMIT = 2 * 10**7
 MAX_CELLS_PER_ROW = 20
@@ -19,10 +20,10 @@ class Panel:
                 f"{len(site):,} rows for {shape[1]:,} sites by {shape[0]:,} times. Round "
                 "the times, name the sites with site=, or use Kriging(n_neighbors=30)."
             )
-        self.cells = when * shape[1] + site
-        filled = np.zeros(self.size, dtype=bool)
-        filled[self.cells] = True
-        self.n_repeats = len(site) - np.count_nonzero(filled)
+        self.cells, self.n_repeats = None, 0
+        if not _is_site_by_site(site, when, shape):
+            self.cells = when * shape[1] + site
+            self.n_repeats = len(site) - int(occupied(self.cells, self.size).sum())
 
     @property
     def notes(self) -> list[str]:
@@ -31,7 +32,9 @@ class Panel:
         return [note] if self.n_repeats else []
 
     def __call__(self, values: Floats) -> Floats:
-        """Return the table of `values`, of which some may be missing."""
+        """Return the table of `values`, some perhaps missing. It may be a view of them."""
+        if self.cells is None:
+            return values.reshape(self.shape[::-1]).T
         table = np.full(self.size, np.nan)
         if self.n_repeats:
             cells, known = self.cells[~np.isnan(values)], values[~np.isnan(values)]
@@ -40,3 +43,13 @@ class Panel:
         else:
             table[self.cells] = values
         return table.reshape(self.shape)
+
+
+def _is_site_by_site(site: Ints, when: Ints, shape: tuple[int, int]) -> bool:
+    """Whether the rows already are the table: every time of one site, then of the next."""
+    n_times, n_sites = shape
+    return bool(
+        len(site) == n_times * n_sites
+        and (when.reshape(n_sites, n_times) == np.arange(n_times)).all()
+        and (site.reshape(n_sites, n_times) == np.arange(n_sites)[:, None]).all()
+    )

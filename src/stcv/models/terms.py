@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from stcv.diagnostics.spread import spacing, spread_out
 from stcv.frame import Floats, Ints, Sites, choose, count, refuse_unused
+from stcv.longitudes import shortest_arc
 from stcv.models.base import column_names, read_complete
-from stcv.models.layout import Layout, Rows, spacing, spread_out
+from stcv.models.layout import Layout, Rows
 
 # A column is dropped if those before it leave less than this share of its variance.
 ALIASED = 1e-10
-MAX_BASIS = 2000
+MAX_BASIS, MAX_BASIS_VALUES = 2000, 2 * 10**8
 TRENDS = ("constant", "linear", "quadratic")
 
 
@@ -29,6 +31,7 @@ class Bisquares:
             raise ValueError(
                 f"basis= asks for {n:,} functions, but these sites allow at most {most:,}."
             )
+        _refuse_many_values(len(rows), n)
         if given:
             self.centres = self.space.embed(
                 Sites(basis, like=self.space, name="basis").row_xy
@@ -43,6 +46,7 @@ class Bisquares:
 
     def __call__(self, rows: Rows) -> Floats:
         """Return a column for each centre."""
+        _refuse_many_values(len(rows), len(self.centres))
         h = self.space.to_ground(cdist(rows.sites.points, self.centres))
         return (np.maximum(1 - (h / self.radius) ** 2, 0) ** 2)[rows.sites.codes]
 
@@ -201,11 +205,18 @@ def independent(gram: Floats) -> tuple[Ints, Floats]:
     return np.array(kept), np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept])
 
 
+def _refuse_many_values(n_rows: int, n_functions: int) -> None:
+    if n_rows * n_functions > MAX_BASIS_VALUES:
+        raise ValueError(
+            f"{n_functions:,} basis functions at {n_rows:,} rows are above the limit of "
+            f"{MAX_BASIS_VALUES:,} values. Lower basis=, pass fewer rows, or use a GAM."
+        )
+
+
 def _middle(rows: Rows) -> float:
     """Return the longitude opposite the widest gap, in the frame's own convention."""
-    turn = 2 * np.pi / rows.sites.space.unit
-    stored = rows.sites.row_xy[:, 0]
-    around = np.unique(stored % turn)
-    gaps = np.diff(around, append=around[0] + turn)
-    middle = around[gaps.argmax()] + (gaps.max() + turn) / 2
-    return middle - turn * np.round((middle - stored.max()) / turn)
+    degrees = np.degrees(rows.sites.space.unit)
+    stored = rows.sites.row_xy[:, 0] * degrees
+    west, width = shortest_arc(stored % 360)
+    middle = west + width / 2
+    return (middle - 360 * np.round((middle - stored.max()) / 360)) / degrees

@@ -1,15 +1,16 @@
 """Figures of dependence: Moran's I, Durbin-Watson tests and variograms."""
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from stcv.plotting.maps import draw_sites
+from stcv.plotting.scene import Scene
 from stcv.plotting.style import EXCLUDED, INK, PALETTE, SEQUENTIAL, axes, map_axes, plain
 
 FOUND = PALETTE[0]
@@ -19,6 +20,7 @@ CLUSTER_COLORS = {
     "low-high": "#92C5DE",
     "low-low": "#2166AC",
     "not significant": "#DDDDDD",
+    "not tested": INK,
 }
 # For each unit of the data: the axis's name, and the units to show it in, largest first.
 UNITS: dict[str, tuple[str, dict[str, float]]] = {
@@ -70,28 +72,17 @@ def moran_scatter(
     return _finish(ax, f"{name} against its neighbours")
 
 
-def cluster_map(classes: gpd.GeoDataFrame, title: str, ax: Axes | None) -> Axes:
-    """Map the column `cluster`."""
-    shapes = classes.geometry.to_numpy()
-    ax, xy = map_axes(ax, shapely.get_coordinates(shapes), classes.crs)
-    labels = {"xlabel": ax.get_xlabel(), "ylabel": ax.get_ylabel()}
-    names = classes["cluster"].astype(object).fillna("not tested").to_numpy()
-    colors = CLUSTER_COLORS | {"not tested": INK}
-    moved = gpd.GeoSeries(shapely.set_coordinates(shapes.copy(), xy))
-    size = np.clip(20_000 / len(shapes), 0.5, 40)
-    handles: list[Patch] = []
-    for name in reversed(colors):
-        members = names == name
-        if not members.any():
-            continue
-        if len(xy) == len(shapes):
-            dense = len(shapes) > MAX_DOTS
-            x, y = xy[members].T
-            ax.scatter(x, y, size, colors[name], linewidths=0, rasterized=dense)
-        else:
-            moved[members].plot(ax=ax, color=colors[name], markersize=size, aspect=None)
-        handles.insert(0, Patch(color=colors[name], label=f"{name} ({members.sum():,})"))
-    ax.set(**labels)  # GeoPandas writes its own.
+def cluster_map(scene: Scene, classes: pd.Categorical, title: str, ax: Axes | None) -> Axes:
+    """Map the class of each site; a missing one was not tested."""
+    ax, xy = map_axes(ax, scene.xy, scene.geometry.crs)
+    names = [*classes.categories, "not tested"]
+    codes, colors = classes.codes % len(names), [CLUSTER_COLORS[name] for name in names]
+    draw_sites(ax, xy, scene, to_rgba_array(colors)[codes], -codes)
+    handles = [
+        Patch(color=color, label=f"{name} ({number:,})")
+        for name, color, number in zip(names, colors, np.bincount(codes), strict=False)
+        if number
+    ]
     ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(1.0, 1.0))
     ax.set_title(plain(title), loc="left")
     return ax

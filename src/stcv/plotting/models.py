@@ -13,6 +13,8 @@ from matplotlib.colors import Normalize, to_rgba
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from stcv.plotting.maps import draw_sites
+from stcv.plotting.scene import Scene
 from stcv.plotting.style import (
     DIVERGING,
     EXCLUDED,
@@ -47,18 +49,12 @@ def plot_residuals(table: pd.DataFrame, ax: Any = None) -> NDArray[Any]:
     size = np.clip(8000 / shown.sum(), 4, 20)
 
     standardised = "Standardised residual"
+    leverage = table["leverage"].to_numpy()
     for panel, x, y, *words in [
         (pattern, fitted, z, "Outliers and pattern", "Fitted value", standardised),
-        (
-            spread,
-            fitted,
-            np.abs(z),
-            "Constant variance",
-            "Fitted value",
-            "Size of residual",
-        ),
+        (spread, fitted, abs(z), "Constant variance", "Fitted value", "Size of residual"),
         (normal, quantiles, z, "Normality", "Normal quantile", standardised),
-        (influence, table["leverage"].to_numpy(), z, "Influence", "Leverage", standardised),
+        (influence, leverage, z, "Influence", "Leverage", standardised),
     ]:
         style: dict[str, Any] = {"linewidths": 0, "rasterized": True}
         panel.scatter(x[shown], y[shown], size, TRAINING, alpha=0.4, **style)
@@ -86,7 +82,8 @@ def plot_coefficients(
     sites: gpd.GeoSeries, values: NDArray[Any], label: str, ax: Axes | None = None
 ) -> Axes:
     """Map a value at each site, on a scale centred on 0 if both signs occur."""
-    ax, xy = map_axes(ax, shapely.get_coordinates(sites.representative_point()), sites.crs)
+    scene = Scene(sites, shapely.get_coordinates(sites.representative_point()))
+    ax, xy = map_axes(ax, scene.xy, sites.crs)
     # One wild site should not wash out the rest, so the scale may stop short of it.
     low, high = np.nanquantile(values, [0.01, 0.99], method="nearest")
     if signed := low < 0 < high:
@@ -94,10 +91,7 @@ def plot_coefficients(
     scale = ScalarMappable(Normalize(low, high), DIVERGING if signed else SEQUENTIAL)
     beyond = (values < low).any() + 2 * (values > high).any()
     colors = np.where(np.isnan(values)[:, None], to_rgba(EXCLUDED), scale.to_rgba(values))
-    size = np.clip(40_000 / len(xy), 2, 70)
-    ax.scatter(
-        xy[:, 0], xy[:, 1], size, colors, edgecolors=INK, linewidths=0.3 if size > 30 else 0
-    )
+    draw_sites(ax, xy, scene, colors, ~np.isnan(values))
     ax.figure.colorbar(scale, ax=ax, extend=["neither", "min", "max", "both"][beyond])
     ax.set_title(plain(label), loc="left")
     return ax

@@ -10,6 +10,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS
 
+from stcv.longitudes import shortest_arc
+
 # Okabe and Ito's colours and two of Paul Tol's. Each later one lies as far from all
 # before it as it can, under the three kinds of colour blindness. Grey means "none".
 PALETTE = [
@@ -85,12 +87,9 @@ def axis_names(crs: CRS | None) -> tuple[str, str]:
 def unwrap(lon: NDArray[Any]) -> NDArray[Any]:
     """Move longitudes by whole turns onto the shortest arc that holds them."""
     lon = lon - 360 * np.floor((lon + 180) / 360)
-    ordered = np.unique(lon)
-    gaps = np.diff(ordered, prepend=ordered[-1] - 360)
+    west, width = shortest_arc(lon)
     # Data that circle the globe keep the usual seam.
-    if gaps.max() < gaps[0] + 10:
-        return lon
-    return np.where(lon < ordered[gaps.argmax()], lon + 360, lon)
+    return lon if np.ptp(lon) < width + 10 else np.where(lon < west, lon + 360, lon)
 
 
 def _degrees(angle: float, sides: str) -> str:

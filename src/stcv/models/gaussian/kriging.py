@@ -118,10 +118,8 @@ class Kriging(SpatialRegressor):
             max_iter = count(self.max_iter, "max_iter")
             process, converged = fit_process(search, points, exact=not k, max_iter=max_iter)
         else:
-            process, converged = (
-                Process(resolve(covariance, self.layout_), nugget or 0),
-                True,
-            )
+            process = Process(resolve(covariance, self.layout_), nugget or 0)
+            converged = True
         self._note_convergence(converged, "Raise max_iter, or try a simpler covariance.")
         self.covariance_ = with_units(process.covariance, self.layout_)
         self.nugget_, self.n_rows_ = process.nugget, len(rows)

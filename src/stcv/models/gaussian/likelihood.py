@@ -7,9 +7,8 @@ import pandas as pd
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
 
-from stcv.batching import batches
+from stcv.batching import BATCH, batches
 from stcv.diagnostics.vecchia import (
-    N_GROUPS,
     back_substitute,
     factorise,
     innovation_weights,
@@ -97,12 +96,10 @@ def cross_products(points: Points, process: Process) -> Floats:
     head = points.take(order)
     white = solve_lower(process.cholesky(head.where, head.counts), head.values)
     gram = white.T @ white + process.within(points)[0]
-    for run in batches(groups.shape[1], N_GROUPS):
+    for run in batches(groups.shape[1], BATCH // (4 * N_NEIGHBOURS)):
         values = points.values[groups[:, run]].transpose(0, 2, 1)
-        white = process.factorise(points.where, points.counts, groups[:, run], values)[1][
-            -1
-        ]
-        gram += white @ white.T
+        _, white = process.factorise(points.where, points.counts, groups[:, run], values)
+        gram += white[-1] @ white[-1].T
     return gram
 
 

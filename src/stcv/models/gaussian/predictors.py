@@ -11,7 +11,7 @@ from stcv.frame import Floats, Ints
 from stcv.models.gaussian.likelihood import cross_products
 from stcv.models.gaussian.process import Points, Process
 from stcv.models.layout import at_speed
-from stcv.models.numerics import solve_lower
+from stcv.models.numerics import MAX_PAIRS, solve_lower
 from stcv.progress import progress
 
 
@@ -38,6 +38,13 @@ class Exact:
     def krige(self, where: Floats, with_variance: bool) -> Floats:
         """Return a column for each target: the kriged terms, residual and variance."""
         known, covariance = self.points.where, self.process.covariance
+        # A variance costs the square of the points: about one pair for each thousand.
+        most = MAX_PAIRS // (len(known) * (1 + with_variance * len(known) // 1000))
+        if len(where) > most:
+            raise ValueError(
+                f"Exact kriging from {len(known):,} points takes up to {most:,} targets "
+                f"at once, but X has {len(where):,}. Set n_neighbors, to 30 for example."
+            )
         found = np.full((len(self.gram) + 1, len(where)), self.process.variance)
         # Triangular solves need wide blocks to run at full speed; covariances, small ones.
         for block in progress(batches(len(where), 512), "Kriging"):
@@ -95,8 +102,8 @@ class Nearest:
         found = np.empty((len(self.columns) + 1, len(where)))
         for run in progress(batches(len(where), 4 * BATCH // self.k**2), "Kriging"):
             rows = order[run]
-            near = self.tree.query(targets[rows], range(1, self.k + 1))[1].T.copy()
-            found[:, rows] = self._krige_from(near, where[rows])
+            near = self.tree.query(targets[rows], range(1, self.k + 1), workers=-1)[1]
+            found[:, rows] = self._krige_from(near.T.copy(), where[rows])
         return found
 
     def _krige_from(self, near: Ints, where: Floats) -> Floats:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from stcv.diagnostics.spread import extent, spacing
 from stcv.frame import Floats
 from stcv.models.gaussian.covariances import Covariance
 from stcv.models.gaussian.likelihood import MAX_EXACT, N_COARSE, Likelihood
 from stcv.models.gaussian.parameters import SHARES, resolve, upper_limit
 from stcv.models.gaussian.process import Points, Process
-from stcv.models.layout import Layout, Rows, extent, spacing
+from stcv.models.layout import Layout, Rows
 from stcv.models.numerics import STEP, minimise
 
 RATIOS = 1e-7, 1e5

@@ -6,9 +6,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
 
-from stcv.batching import batches
+from stcv.batching import BATCH, batches
 from stcv.diagnostics.vecchia import (
-    N_GROUPS,
     innovation_weights,
     with_earlier_neighbours,
 )
@@ -68,10 +67,8 @@ def simulate(
     20
     """
     timed = check_covariance(covariance).uses_time
-    spread, rng = (
-        np.sqrt(parse_number(nugget, "nugget", "a variance")),
-        seeded(random_state),
-    )
+    spread = np.sqrt(parse_number(nugget, "nugget", "a variance"))
+    rng = seeded(random_state)
     # Even under a lasting field, time tells the rows of a site apart for their noise.
     rows = Rows.of(frame, time if timed or spread else False, needs_time=timed)
     field = _draw(resolve(covariance, Layout.of(rows, time)), rows, rng)
@@ -88,18 +85,16 @@ def _draw(covariance: Covariance, rows: Rows, rng: np.random.Generator) -> Float
     process, where = Process(covariance), rows.where
     site, when = rows.sites.codes, rows.time_codes
     shape = site.max() + 1, when.max() + 1
-    if isinstance(covariance, Separable) and np.prod(shape) <= MAX_CELLS_PER_ROW * len(
-        site
-    ):
+    is_panel = np.prod(shape) <= MAX_CELLS_PER_ROW * len(site)
+    if isinstance(covariance, Separable) and is_panel:
         sites, times = np.zeros((shape[0], where.shape[1])), np.zeros((shape[1], 2))
         sites[site, :-1], times[when, -1] = where[:, :-1], where[:, -1]
         in_space = _correlate(process, sites, rng.normal(size=shape), rng)
         field = _correlate(process, times, in_space.T, rng)
         return field[when, site] / np.sqrt(covariance.sill)
     codes, first = rows.points if covariance.uses_time else (site, rows.sites.rows)
-    return _correlate(process, where[first], rng.normal(size=(len(first), 1)), rng)[
-        codes, 0
-    ]
+    white = rng.normal(size=(len(first), 1))
+    return _correlate(process, where[first], white, rng)[codes, 0]
 
 
 def _correlate(
@@ -115,7 +110,7 @@ def _correlate(
     points = at_speed(where, process.covariance.speed)
     groups = with_earlier_neighbours(points, later, N_NEIGHBOURS)
     weights = np.empty(groups.shape)
-    for run in batches(len(later), N_GROUPS):
+    for run in batches(len(later), BATCH // (4 * N_NEIGHBOURS)):
         upper, _ = process.factorise(where, once, groups[:, run])
         weights[:, run] = innovation_weights(upper)
     coarse = _correlate(process, where[:N_COARSE], white[:N_COARSE], rng)

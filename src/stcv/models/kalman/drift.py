@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from stcv.diagnostics.spread import spacing
 from stcv.frame import Floats, Ints
 from stcv.models.gaussian.process import Process
 from stcv.models.gaussian.search import Search
 from stcv.models.kalman.fields import Observations
 from stcv.models.kalman.state_space import Evidence, Walk
-from stcv.models.layout import spacing
 from stcv.models.numerics import minimise
 
 MAX_SITES, MAX_TIMES = 150, 100

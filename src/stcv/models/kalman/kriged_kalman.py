@@ -126,10 +126,8 @@ class KrigedKalman(SpatialRegressor):
         X, z = self._known(X, y)
         rows = self._learn_rows(X, self.site, needs_time=True)
         times, sites = np.unique(rows.where[:, -1]), rows.where[rows.sites.rows]
-        n_fields, max_iter = (
-            self._n_fields(len(times), len(sites)),
-            count(self.max_iter, "max_iter"),
-        )
+        n_fields = self._n_fields(len(times), len(sites))
+        max_iter = count(self.max_iter, "max_iter")
         covariance, nugget, drift = self._given()
         values = self._tabulate(rows, z)
         observe = partial(Observations.of, where=sites, values=values, n_fields=n_fields)
@@ -191,9 +189,8 @@ class KrigedKalman(SpatialRegressor):
         known = ~np.isnan(z)
         refuse_few(int(known.sum()), 3, "row", self)
         refuse_constant(z)
-        self._notes = [f"y is missing in {counted((~known).sum(), 'row')}."] * (
-            not known.all()
-        )
+        missing = np.count_nonzero(~known)
+        self._notes = [f"y is missing in {counted(missing, 'row')}."] if missing else []
         return X[known], z[known]
 
     def _n_fields(self, n_times: int, n_sites: int) -> int:

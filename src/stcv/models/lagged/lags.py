@@ -4,7 +4,21 @@ import numpy as np
 import pandas as pd
 
 from stcv.frame import Duration, Floats, Ints, Mask, Times
-from stcv.frame.units import parse_span
+from stcv.frame.units import DAYS_PER_MONTH, parse_span
+
+
+def usual_step(times: Times) -> Duration:
+    """Return the median step between times, in calendar months or days if it is whole."""
+    if len(times) < 2:
+        raise ValueError(
+            "X has one time, and a lag needs several. Fit on more of the data."
+        )
+    step = float(np.quantile(np.diff(times.values), 0.5, method="lower"))
+    if times.clock is None:
+        return step
+    if step >= 28 and np.diff(_months(times.clock)).all():
+        return f"{round(step / DAYS_PER_MONTH)}M"
+    return f"{round(step)}D" if step >= 1 and not step % 1 else times.argument(step)
 
 
 def look_back(known: Times, asked: Times, lag: Duration) -> tuple[Ints, Mask]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stcv.batching import BATCH, batches
 from stcv.frame import Floats, Ints, Mask
 from stcv.models.terms import ALIASED
 
@@ -16,7 +17,9 @@ class Lines:
     def __init__(self, predictors: list[Floats], response: Floats, paired: Mask) -> None:
         self.n_own, (self.own_mean,), own = _moments([response])
         self.own_variance = own[:, 0, 0] / np.maximum(self.n_own - 1, 1)
-        self.n, means, gram = _moments([*predictors, response[paired]])
+        first = paired.argmax()  # Without gaps the rows are one run, and need no copy.
+        later = response[first:] if paired[first:].all() else response[paired]
+        self.n, means, gram = _moments([*predictors, later])
         self.means, self.mean_response = means[:-1].T, means[-1]
 
         # Sweeping the predictors in turn inverts their block, skipping redundant ones.
@@ -75,19 +78,19 @@ class Lines:
 
 def _moments(tables: list[Floats]) -> tuple[Ints, Floats, Floats]:
     """Return each column's count of complete rows, and their means and cross-products."""
-    shape = tables[-1].shape
-    n = np.full(shape[1], shape[0])
-    if complete := not any(np.isnan(table.sum()) for table in tables):
-        means = [table.sum(axis=0) / max(shape[0], 1) for table in tables]
-    else:
-        known = ~np.isnan(sum(tables))
-        n = known.sum(axis=0)
-        means = [np.where(known, t, 0).sum(axis=0) / np.maximum(n, 1) for t in tables]
-    centred = [table - mean for table, mean in zip(tables, means, strict=True)]
-    centred = [
-        np.broadcast_to(c, shape) if complete else np.where(known, c, 0) for c in centred
-    ]
-    gram = np.empty((shape[1], len(tables), len(tables)))
-    for i, j in zip(*np.triu_indices(len(tables)), strict=True):
-        gram[:, i, j] = gram[:, j, i] = np.einsum("ts,ts->s", centred[i], centred[j])
-    return n, np.array(np.broadcast_arrays(*means)), gram
+    tables = list(np.broadcast_arrays(*tables))
+    (length, width), size = tables[0].shape, len(tables)
+    n, means = np.full(width, length), np.empty((size, width))
+    gram = np.empty((width, size, size))
+    for run in batches(width, BATCH // max(size * length, 1)):
+        block = np.stack([table.T[run] for table in tables])
+        if has_gaps := np.isnan(sums := block.sum(axis=2)).any():
+            known = ~np.isnan(block).any(axis=0)
+            block[:, ~known], n[run] = 0, known.sum(axis=1)
+            sums = block.sum(axis=2)
+        means[:, run] = sums / np.maximum(n[run], 1)
+        block -= means[:, run, None]
+        if has_gaps:
+            block *= known
+        gram[run] = np.vecdot(block[:, None], block).T
+    return n, means, gram

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
 from stcv.diagnostics.observations import read_values
+from stcv.diagnostics.spread import spacing
 from stcv.frame import (
     Column,
     Duration,
@@ -25,9 +26,9 @@ from stcv.frame import (
     refuse_missing,
 )
 from stcv.models.base import SpatialRegressor, Summary, column_names, refuse_constant
-from stcv.models.lagged.lags import look_back
+from stcv.models.lagged.lags import look_back, usual_step
 from stcv.models.lagged.lines import Lines
-from stcv.models.layout import Layout, spacing
+from stcv.models.layout import Layout
 from stcv.models.panel import Panel
 
 if TYPE_CHECKING:
@@ -44,8 +45,9 @@ class SiteRegression(SpatialRegressor):
 
     Parameters
     ----------
-    lag : duration
-        Such as ``"1D"`` or ``"6M"``, or a number if time is numeric.
+    lag : duration, optional
+        Such as ``"1D"`` or ``"6M"``, or a number if time is numeric. By default, the
+        usual step between times.
     covariates : list of column names, optional
         Give each row the values of its own time; the model does the lagging.
     autoregressive : bool
@@ -58,6 +60,8 @@ class SiteRegression(SpatialRegressor):
     coef_, std_err_ : DataFrame
         A row for each site and a column for each term. A term that does not vary at a
         site, or that the others fix, has 0 and NaN.
+    lag_ : duration
+        The lag used.
     sites_ : GeoDataFrame
         For each site, one of its geometries, its number of pairs ``n``, and ``sigma``.
 
@@ -73,7 +77,7 @@ class SiteRegression(SpatialRegressor):
 
     def __init__(
         self,
-        lag: Duration,
+        lag: Duration | None = None,
         covariates: Any = None,
         *,
         autoregressive: bool = False,
@@ -93,20 +97,21 @@ class SiteRegression(SpatialRegressor):
         sites, ids = Sites(places, name="the sites of X"), places.index
         time = times.name if self.time is None else self.time
         self.layout_ = Layout(sites.space, times, time)
-        self.layout_.duration(self.lag, "lag")
+        self.lag_ = usual_step(times) if self.lag is None else self.lag
+        self.layout_.duration(self.lag_, "lag")
         panel = Panel(codes, times.codes, (len(times), len(ids)), "SiteRegression")
         names, response = column_names(self.covariates), panel(read_values(X, y, "y"))
         self._history = [panel(read_values(X, name, "covariates")) for name in names]
         if self.autoregressive or not names:
             names, self._history = [*names, "response"], [*self._history, response]
-        self._history = [_shared_if_same(table) for table in self._history]
+        self._history = [_shared_if_same(table).copy() for table in self._history]
 
-        source, _ = look_back(times, times, self.lag)
+        source, _ = look_back(times, times, self.lag_)
         paired = source >= 0
         lines = Lines([table[source[paired]] for table in self._history], response, paired)
         if not lines.n_free.max() > 0:
             raise ValueError(
-                f"No site has {len(names) + 2} pairs of rows that are lag={self.lag!r} "
+                f"No site has {len(names) + 2} pairs of rows that are lag={self.lag_!r} "
                 "apart. Check that the lag is a multiple of the time step."
             )
         refuse_constant(response)
@@ -126,7 +131,7 @@ class SiteRegression(SpatialRegressor):
             self.coef_.assign(sigma=self.sites_["sigma"]).describe().T.drop(columns="count")
         )
         notes = [f"Each site has {self._lines.n.min():,} to {self._lines.n.max():,} pairs."]
-        title = f"{counted(len(self.coef_), 'site')}, lag {self.lag}"
+        title = f"{counted(len(self.coef_), 'site')}, lag {self.lag_}"
         return self._summary(title, notes + self._notes, table)
 
     def plot(self, term: Any = None, ax: "Axes | None" = None) -> "Axes":
@@ -140,7 +145,7 @@ class SiteRegression(SpatialRegressor):
                 f"term={term!r} is unknown. Use one of {examples(self.coef_, 9)}."
             )
         label = (
-            "Intercept" if term == "intercept" else f"Slope on {term}, {self.lag} earlier"
+            "Intercept" if term == "intercept" else f"Slope on {term}, {self.lag_} earlier"
         )
         return plot_coefficients(
             self.sites_.geometry, self.coef_[term].to_numpy(), label, ax
@@ -153,7 +158,7 @@ class SiteRegression(SpatialRegressor):
             warnings.warn(
                 f"The forecast is the site's mean in {counted(plain.sum(), 'row')} (index "
                 f"{examples(X.index[plain])}): the training rows lack the value from "
-                f"{self.lag} earlier, or enough pairs at that site.",
+                f"{self.lag_} earlier, or enough pairs at that site.",
                 stacklevel=3,
             )
         return mean, variance
@@ -167,11 +172,11 @@ class SiteRegression(SpatialRegressor):
         known: Any = self.layout_.times
         times: Any = self.layout_.read_times(X)
         source, later = (
-            by_time[times.codes] for by_time in look_back(known, times, self.lag)
+            by_time[times.codes] for by_time in look_back(known, times, self.lag_)
         )
         if later.any():
             raise ValueError(
-                f"X has {counted(later.sum(), 'row')} more than lag={self.lag!r} past the "
+                f"X has {counted(later.sum(), 'row')} more than lag={self.lag_!r} past the "
                 f"forecast origin, {known.labels[-1]}, which would need later values. "
                 "Use a longer lag or a shorter horizon."
             )
@@ -188,7 +193,8 @@ class SiteRegression(SpatialRegressor):
         codes, names = factorize(read_column(X, self.site, "site"))
         refuse_missing(codes < 0, X.index, "site=")
         rows = np.empty(len(names), dtype=np.intp)
-        rows[codes] = np.arange(len(codes))
+        starts = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
+        rows[codes[starts]] = starts
         return codes, X.geometry.take(rows).set_axis(names.rename("site"))
 
     def _find_sites(self, X: gpd.GeoDataFrame) -> Ints:
@@ -196,9 +202,8 @@ class SiteRegression(SpatialRegressor):
         if self.site is None:
             sites = Sites(X, like=self.layout_.space, name="X")
             apart, nearest = KDTree(self._points).query(sites.points)
-            found = np.where(apart <= 1e-3 * spacing(self._points), nearest, -1)[
-                sites.codes
-            ]
+            is_known = apart <= 1e-3 * spacing(self._points)
+            found = np.where(is_known, nearest, -1)[sites.codes]
         else:
             codes, names = factorize(read_column(X, self.site, "site"))
             known = self.coef_.index
@@ -220,5 +225,7 @@ class SiteRegression(SpatialRegressor):
 def _shared_if_same(table: Floats) -> Floats:
     """Return one column if all sites agree at each time, as for a climate index."""
     low, high = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
+    if (low < high).any():
+        return table
     overlap = np.count_nonzero(~np.isnan(table)) > np.count_nonzero(~np.isnan(low))
-    return low[:, None] if overlap and not (low < high).any() else table
+    return low[:, None] if overlap else table

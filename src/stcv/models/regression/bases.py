@@ -10,10 +10,12 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from stcv.batching import batches
+from stcv.diagnostics.spread import extent, spread_out
 from stcv.frame import Floats, Ints, Mask
-from stcv.models.layout import Rows, extent, spread_out
+from stcv.models.layout import Rows
 
 KNOTS_PER_FUNCTION = 4
+MAX_CANDIDATES = 50_000
 
 
 class Spline:
@@ -25,6 +27,7 @@ class Spline:
 
     def __init__(self, points: Floats, size: int) -> None:
         self.centre, self.scale = points.mean(axis=0), extent(points)
+        points = points[:: len(points) // MAX_CANDIDATES + 1]
         chosen = spread_out(points, KNOTS_PER_FUNCTION * size)
         self.knots = (points[chosen] - self.centre) / self.scale
         plane = np.insert(self.knots, 0, 1, axis=1)
@@ -32,9 +35,8 @@ class Spline:
         kernel = self._kernel(self.knots)
         ease, shapes = np.linalg.eigh(free.T @ kernel @ free)
         self.n_linear = points.shape[1]
-        kept = np.flatnonzero(ease > 1e-10 * ease.max(initial=0))[::-1][
-            : size - self.n_linear
-        ]
+        usable = np.flatnonzero(ease > 1e-10 * ease.max(initial=0))
+        kept = usable[::-1][: size - self.n_linear]
         # At the knots the functions are orthogonal to the plane, with a mean square of 1.
         self.weights = free @ shapes[:, kept] / ease[kept] * np.sqrt(len(plane))
         self.tilt = linalg.pinv(plane, rtol=1e-8) @ kernel @ self.weights

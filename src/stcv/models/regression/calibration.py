@@ -16,8 +16,8 @@ from scipy.optimize import isotonic_regression
 from scipy.spatial import KDTree
 from scipy.special import chdtri
 
+from stcv.diagnostics.spread import spacing, spread_out
 from stcv.frame import Floats, Ints, Mask
-from stcv.models.layout import spacing, spread_out
 from stcv.models.regression.bases import Basis, BasisMatrix
 from stcv.models.regression.fitting import Fit, apply, cross_products
 from stcv.models.regression.solvers import Solver
@@ -28,6 +28,8 @@ N_GROUPS, N_ORIGINS = 5, 10
 N_NEAREST = 4
 # Each refit is tested on at most this many rows in each class of distance.
 ROWS_PER_CLASS = 300
+# So many rows stand for all in a refit, which overstates its errors by about 1%.
+MAX_ROWS = 100_000
 
 # Given the distinct sites, the distinct times and the number of rows, how to fit them.
 Plan: TypeAlias = Callable[[Floats, Floats, int], tuple[Basis, Solver]]
@@ -131,9 +133,11 @@ class Calibration:
     def _refit(self, train: Mask, test: Ints) -> Floats:
         """Return the linear predictor at the rows `test`, fitted to the rows `train`."""
         sites, times = self.space.of_rows(train), self.time.of_rows(train)
-        basis, solve = self.plan(sites, times, np.count_nonzero(train))
+        basis, solve = self.plan(sites, times, n := int(train.sum()))
         matrix, (working, weights) = replace(self.matrix, basis=basis), self._working
-        gram = cross_products(matrix.take(train), working[train], weights[train])
+        rows = self._shuffled[train[self._shuffled]][:MAX_ROWS]
+        gram = cross_products(matrix.take(rows), working[rows], weights[rows])
+        gram *= n / len(rows)
         # A term may be constant in these rows; a small ridge then keeps it solvable.
         gram[:-1, :-1] += 1e-9 * gram[0, 0] * np.eye(len(gram) - 1)
         return apply(matrix.take(test), solve(gram).coef)[0]

@@ -6,13 +6,15 @@ from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 
 from stcv.batching import BATCH, batches
 from stcv.diagnostics.correlations import gaussian, matern
+from stcv.diagnostics.spread import extent
 from stcv.frame import Column, Distance, Duration, Floats, choose, count
 from stcv.frame.units import parse_number
 from stcv.models.base import Summary, refuse_few
-from stcv.models.layout import Rows, extent, positive
+from stcv.models.layout import Rows, positive
 from stcv.models.regression.bases import Basis, Kernels
 from stcv.models.regression.calibration import Calibration
 from stcv.models.regression.fitting import Matrix
@@ -210,6 +212,12 @@ def _grid(points: Floats, step: float) -> Floats:
     low, sides = points.min(axis=0), np.ptp(points, axis=0)
     n_cells = np.maximum(np.ceil(sides / step - 1e-9), 1)
     origin = low - (n_cells * step - sides) / 2
-    cells = np.unique(((points - origin) // step).clip(0, n_cells - 1), axis=0)
+    cells = _distinct(((points - origin) // step).clip(0, n_cells - 1))
     corners = [cells + corner for corner in product([0, 1], repeat=points.shape[1])]
-    return origin + step * np.unique(np.vstack(corners), axis=0)
+    return origin + step * _distinct(np.vstack(corners))
+
+
+def _distinct(rows: Floats) -> Floats:
+    """Return ``np.unique(rows, axis=0)``, many times faster."""
+    rows = pd.DataFrame(rows).drop_duplicates().to_numpy()
+    return rows[np.lexsort(rows.T[::-1])]

@@ -1,6 +1,7 @@
 """Additive models with penalised smooths of space and time."""
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
@@ -133,7 +134,8 @@ class GAM(LinearModel):
         return Smooths(n_space, n_time, self.interactions, n_free, is_normal, max_iter)
 
 
-class Smooths(NamedTuple):
+@dataclass(frozen=True)
+class Smooths:
     """A recipe for the basis of some sites and times, and for its solver."""
 
     n_space: int

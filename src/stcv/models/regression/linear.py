@@ -113,10 +113,8 @@ class LinearModel(SpatialRegressor):
         }
         note = ", ".join(f"{name} {v:,.5g}" for name, v in numbers.items() if v is not None)
         rows = counted(len(self._training[1]), "row")
-        return f"{rows}, {self._family.replace('_', ' ')}", [
-            f"{note}.",
-            *self.terms_.notes(),
-        ]
+        title = f"{rows}, {self._family.replace('_', ' ')}"
+        return title, [f"{note}.", *self.terms_.notes()]
 
     def _counts(self, X: gpd.GeoDataFrame) -> Counts | None:
         if self._family != "binomial":
@@ -136,7 +134,7 @@ class LinearModel(SpatialRegressor):
         return link, variance
 
     def _widen(self, variance: Floats, where: Floats) -> Floats:
-        """Add to the variance of the linear predictor what its coefficients' leaves out."""
+        """Add to the linear predictor's variance what the coefficients do not explain."""
         return self._calibration.widen(variance, where) if self._calibration else variance
 
     def _counts_at(self, X: gpd.GeoDataFrame, widen: bool = True) -> tuple[Floats, Counts]:

@@ -21,6 +21,7 @@ from stcv.models.regression.solvers import Solver, elastic_net
 from stcv.models.terms import Terms
 
 CRITERIA = {"aic": "aic", "rss": "deviance"}
+MAX_TRIALS = 100_000
 
 
 class TrendSurface(LinearModel):
@@ -200,6 +201,11 @@ class TrendSurface(LinearModel):
             return np.arange(width)
         criterion = CRITERIA[choose(self.stepwise, CRITERIA, "stepwise")]
         most = width if self.max_steps is None else count(self.max_steps, "max_steps", 0)
+        if width * min(most, width) > MAX_TRIALS:
+            raise ValueError(
+                f"Selecting among {width:,} terms could take over {MAX_TRIALS:,} fits. Set "
+                f"max_steps={MAX_TRIALS // width} or less, or use lasso=."
+            )
         needs: list[Any] = self.terms_.factors if self.hierarchy else [()] * width
         steps = forward(response, solve, needs, criterion, most)
         self.steps_ = steps.rename(self.terms_.names.__getitem__).rename_axis("added")
