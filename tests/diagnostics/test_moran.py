@@ -152,3 +152,13 @@ def test_hours_of_permutations_are_refused(call, rng):
     options = {} if call == "correlogram" else {"k": 200}
     with pytest.raises(ValueError, match=r"permutations=1,000,000 is too many.*at most"):
         getattr(frame.stcv, call)("z", permutations=10**6, **options)
+
+
+def test_a_map_of_clusters_draws_whole_polygons_across_the_antimeridian(rng):
+    frame = points(lattice(6) * 10 + (150, 0), None, z=rng.normal(size=36))
+    frame = frame.set_geometry(frame.buffer(5, cap_style="square")).set_crs(4326)
+    result = frame.stcv.local_moran("z", k=4)
+    paths = result.plot().collections[0].get_paths()
+    assert [np.ptp(path.vertices[:, 0]) for path in paths] == [10] * 36
+    with pytest.raises(ValueError, match="not one time"):
+        result.plot(time=[1])

@@ -102,6 +102,7 @@ def test_bad_data_is_named(model, split):
     model = clone(model)
     for X, y, message in [
         (pd.DataFrame(past), "temperature", "needs a GeoDataFrame"),
+        (past.geometry, past["temperature"], "to_frame"),
         (past[:0], "temperature", "no rows"),
         (past, np.arange(5), "has shape"),
         (past, "temprature", "Did you mean"),
@@ -162,6 +163,10 @@ def test_a_fit_that_does_not_converge_says_so(name, split):
         (TrendSurface(family="gamma"), "unknown"),
         (TrendSurface(covariance=Matern("9 km")), "Give a nugget"),
         (TrendSurface(covariates=["date"]), "not a number"),
+        (TrendSurface(covariates=pd.Series([1.0, 2.0])), "takes column names"),
+        (TrendSurface(covariates=["cloud", "temperature"]), "holds the response"),
+        (Kriging(covariates="temperature"), "holds the response"),
+        (KrigedKalman(covariates="temperature"), "holds the response"),
         (GAM(n_space=10**6), "exceed"),
         (Kriging(optimize=False), "needs a covariance"),
         (Kriging(Matern(), time="date"), "same at all times"),

@@ -292,3 +292,11 @@ def test_there_is_no_closed_form_where_it_would_differ_from_refitting():
     assert fixed().leave_out(world, z) is not None
     assert fixed(trend="linear").leave_out(world, z) is None
     assert fixed(Gaussian("300 km"), nugget=0).leave_out(scattered(60), z) is None
+
+
+@pytest.mark.parametrize("crs", [2277, 4326])
+def test_the_range_of_a_fitted_variogram_is_metres_in_any_crs(crs, stations):
+    frame = stations.to_crs(crs)
+    fit = frame.stcv.variogram("cloud").fit()
+    model = Kriging(Exponential(fit.range), nugget=0.1, optimize=False).fit(frame, "cloud")
+    assert model.covariance_.range == f"{float(fit.range)!r} m"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 from scipy.sparse import csr_array
 
 from stcv.batching import batches
@@ -139,7 +140,7 @@ def _row_counts(mask: Any) -> Ints:
 
 
 def _find_time(data: Observations, time: Any) -> int:
-    if data.times is not None and time in data.times.labels:
+    if data.times is not None and is_scalar(time) and time in data.times.labels:
         found = np.atleast_1d(np.arange(len(data.times))[data.times.labels.get_loc(time)])
         if len(found) == 1:
             return found[0]

@@ -14,7 +14,7 @@ from scipy.optimize import brentq, minimize_scalar, nnls
 from stcv.diagnostics.bins import Axis
 from stcv.diagnostics.correlations import exponential, gaussian, matern, spherical
 from stcv.diagnostics.result import Diagnostic
-from stcv.frame import Floats, choose, counted, refuse_unused
+from stcv.frame import Floats, Metres, choose, counted, refuse_unused
 from stcv.frame.units import parse_number
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class VariogramFit(Diagnostic):
     """``gamma(h) = nugget + sill * (1 - correlation(h / range))``; call it with `h`.
 
     Distances are metres and durations days, or the data's own units where there is no
-    CRS or time is a number.
+    CRS or time is a number. A range in metres is a valid argument in any CRS.
 
     Attributes
     ----------
@@ -119,11 +119,12 @@ def fit_variogram(
             f"{sill / (sill + nugget):.0%} of the variance is dependent, "
             f"out to about {axis.describe(reach)}."
         )
+    length = Metres if axis.unit == "metres" else float
     found = {
         "nugget": nugget,
         "sill": sill,
-        "range": reach / scale,
-        "practical_range": reach,
+        "range": length(reach / scale),
+        "practical_range": length(reach),
     }
     return VariogramFit(
         f"{model.capitalize()} model of the semivariogram of {name}",

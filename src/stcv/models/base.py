@@ -15,9 +15,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from stcv.diagnostics.observations import read_values
-from stcv.frame import Column, Floats, Ints, check_frame, counted, refuse_missing
+from stcv.frame import Column, Floats, Ints, counted, refuse_missing
 from stcv.frame.units import parse_number
-from stcv.models.layout import Layout, Rows
+from stcv.models.layout import Layout, Rows, check_rows
 from stcv.report import Report
 
 Prediction: TypeAlias = Floats | tuple[Floats, Floats]
@@ -108,7 +108,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
 
     def score(self, X: gpd.GeoDataFrame, y: Any, sample_weight: Any = None) -> float:
         """Return R² for `y`, which is a value for each row or the name of a column."""
-        check_frame(X, "X")
+        check_rows(X)
         return super().score(X, read_complete(X, y, "y"), sample_weight)
 
     def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Any]:
@@ -153,11 +153,19 @@ def read_complete(X: gpd.GeoDataFrame, column: Any, name: str) -> Floats:
 
 def column_names(covariates: Any) -> list[Any]:
     """Return the argument `covariates`, which may be None or one name, as a list."""
-    if isinstance(covariates, pd.DataFrame) or np.ndim(covariates) > 1:
+    is_column = isinstance(covariates, pd.Series) and covariates.dtype.kind in "biuf"
+    if is_column or np.ndim(covariates) > 1:
         raise TypeError("covariates= takes column names. Put the values themselves in X.")
     if pd.api.types.is_list_like(covariates):
         return list(dict.fromkeys(covariates))
     return [] if covariates is None else [covariates]
+
+
+def refuse_own_response(covariates: Any, y: Any) -> None:
+    """Raise if the response is among the covariates, where it would predict itself."""
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    if name is not None and name in column_names(covariates):
+        raise ValueError(f"covariates= holds the response, {name!r}. Leave it out.")
 
 
 def refuse_constant(y: Floats) -> None:

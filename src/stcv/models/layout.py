@@ -9,7 +9,7 @@ import numpy as np
 
 from stcv.diagnostics.observations import wanted_times
 from stcv.diagnostics.spread import extent, spacing
-from stcv.frame import Column, Floats, Ints, Sites, Space, Times, read_times
+from stcv.frame import Column, Floats, Ints, Sites, Space, Times, check_frame, read_times
 from stcv.frame.groups import Groups, group_by
 
 
@@ -31,6 +31,7 @@ class Rows:
         needs_time: bool = False,
     ) -> Self:
         """Read the rows. A single time plays no part, unless the model needs one."""
+        check_rows(frame)
         sites, times = Sites(frame, site, name="X"), wanted_times(frame, time, needs_time)
         return cls(
             frame, sites, times if times and (needs_time or len(times) > 1) else None
@@ -83,6 +84,7 @@ class Layout:
 
     def read(self, frame: gpd.GeoDataFrame) -> Rows:
         """Read other rows, in our CRS and on our axis of time."""
+        check_rows(frame)
         return Rows(frame, Sites(frame, like=self.space, name="X"), self.read_times(frame))
 
     def read_times(self, frame: gpd.GeoDataFrame) -> Times | None:
@@ -119,6 +121,13 @@ class Layout:
     def anisotropy(self, speed: float) -> Any:
         """Undo `speed`."""
         return self.times and (self.space.argument(speed), self.times.argument(1))
+
+
+def check_rows(frame: object) -> None:
+    """Raise unless `frame` is a GeoDataFrame with rows."""
+    check_frame(frame, "X")
+    if isinstance(frame, gpd.GeoSeries):
+        raise TypeError("X is a GeoSeries, which has no columns. Pass X.to_frame().")
 
 
 def positive(value: float, name: str) -> float:

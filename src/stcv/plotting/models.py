@@ -13,6 +13,7 @@ from matplotlib.colors import Normalize, to_rgba
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from stcv.plotting.labels import add_colorbar
 from stcv.plotting.maps import draw_sites
 from stcv.plotting.scene import Scene
 from stcv.plotting.style import (
@@ -92,6 +93,6 @@ def plot_coefficients(
     beyond = (values < low).any() + 2 * (values > high).any()
     colors = np.where(np.isnan(values)[:, None], to_rgba(EXCLUDED), scale.to_rgba(values))
     draw_sites(ax, xy, scene, colors, ~np.isnan(values))
-    ax.figure.colorbar(scale, ax=ax, extend=["neither", "min", "max", "both"][beyond])
+    add_colorbar(ax, scale, "", extend=["neither", "min", "max", "both"][beyond])
     ax.set_title(plain(label), loc="left")
     return ax

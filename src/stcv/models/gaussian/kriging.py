@@ -16,6 +16,7 @@ from stcv.models.base import (
     read_complete,
     refuse_constant,
     refuse_few,
+    refuse_own_response,
 )
 from stcv.models.gaussian.covariances import Covariance, Exponential, Separable
 from stcv.models.gaussian.parameters import (
@@ -195,6 +196,7 @@ class Kriging(SpatialRegressor):
                 "Use Separable, Gneiting or anisotropy=, or set time=False."
             )
         rows = self._learn_rows(X, needs_time=timed)
+        refuse_own_response(self.covariates, y)
         z = read_complete(X, y, "y")
         self.terms_ = trend_terms(self.layout_, self.trend, self.covariates)
         terms = self.terms_.fit(rows)

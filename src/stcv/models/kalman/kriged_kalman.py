@@ -9,9 +9,15 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from stcv.diagnostics.observations import read_values
-from stcv.frame import Column, Floats, check_frame, count, counted
+from stcv.frame import Column, Floats, count, counted
 from stcv.frame.units import parse_number
-from stcv.models.base import SpatialRegressor, Summary, refuse_constant, refuse_few
+from stcv.models.base import (
+    SpatialRegressor,
+    Summary,
+    refuse_constant,
+    refuse_few,
+    refuse_own_response,
+)
 from stcv.models.gaussian.covariances import Covariance, Exponential
 from stcv.models.gaussian.kriging import Kriging
 from stcv.models.gaussian.parameters import (
@@ -27,7 +33,7 @@ from stcv.models.kalman.drift import DriftSearch
 from stcv.models.kalman.fields import Observations
 from stcv.models.kalman.filtered import Filtered
 from stcv.models.kalman.state_space import Walk
-from stcv.models.layout import Rows
+from stcv.models.layout import Rows, check_rows
 from stcv.models.panel import Panel
 from stcv.models.terms import Terms
 
@@ -184,7 +190,8 @@ class KrigedKalman(SpatialRegressor):
 
     def _known(self, X: gpd.GeoDataFrame, y: Any) -> tuple[gpd.GeoDataFrame, Floats]:
         """Return the rows that have a response."""
-        check_frame(X, "X")
+        check_rows(X)
+        refuse_own_response(self.covariates, y)
         z = read_values(X, y, "y")
         known = ~np.isnan(z)
         refuse_few(int(known.sum()), 3, "row", self)

@@ -17,7 +17,6 @@ from stcv.frame import (
     Floats,
     Ints,
     Sites,
-    check_frame,
     counted,
     examples,
     factorize,
@@ -28,7 +27,7 @@ from stcv.frame import (
 from stcv.models.base import SpatialRegressor, Summary, column_names, refuse_constant
 from stcv.models.lagged.lags import look_back, usual_step
 from stcv.models.lagged.lines import Lines
-from stcv.models.layout import Layout
+from stcv.models.layout import Layout, check_rows
 from stcv.models.panel import Panel
 
 if TYPE_CHECKING:
@@ -92,7 +91,7 @@ class SiteRegression(SpatialRegressor):
 
     def fit(self, X: gpd.GeoDataFrame, y: Any) -> Self:
         """Fit to `y`, which is a value for each row of `X` or the name of a column."""
-        check_frame(X, "X")
+        check_rows(X)
         times, (codes, places) = read_times(X, self.time), self._read_sites(X)
         sites, ids = Sites(places, name="the sites of X"), places.index
         time = times.name if self.time is None else self.time
@@ -112,7 +111,7 @@ class SiteRegression(SpatialRegressor):
         if not lines.n_free.max() > 0:
             raise ValueError(
                 f"No site has {len(names) + 2} pairs of rows that are lag={self.lag_!r} "
-                "apart. Check that the lag is a multiple of the time step."
+                "apart. Check that the lag is a multiple of the time step, or add times."
             )
         refuse_constant(response)
         terms = ["intercept", *names]
@@ -140,7 +139,7 @@ class SiteRegression(SpatialRegressor):
 
         check_is_fitted(self)
         term = self.coef_.columns[1] if term is None else term
-        if term not in self.coef_:
+        if term not in list(self.coef_):
             raise ValueError(
                 f"term={term!r} is unknown. Use one of {examples(self.coef_, 9)}."
             )
@@ -198,7 +197,7 @@ class SiteRegression(SpatialRegressor):
         return codes, X.geometry.take(rows).set_axis(names.rename("site"))
 
     def _find_sites(self, X: gpd.GeoDataFrame) -> Ints:
-        check_frame(X, "X")
+        check_rows(X)
         if self.site is None:
             sites = Sites(X, like=self.layout_.space, name="X")
             apart, nearest = KDTree(self._points).query(sites.points)

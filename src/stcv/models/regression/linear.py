@@ -9,7 +9,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from stcv.frame import Floats, Mask, choose, count, counted, refuse_unused
-from stcv.models.base import SpatialRegressor, read_complete, refuse_constant, refuse_few
+from stcv.models.base import (
+    SpatialRegressor,
+    read_complete,
+    refuse_constant,
+    refuse_few,
+    refuse_own_response,
+)
 from stcv.models.layout import Rows
 from stcv.models.regression.calibration import Calibration
 from stcv.models.regression.counts import Counts
@@ -32,6 +38,7 @@ class LinearModel(SpatialRegressor):
 
     family: str = "gaussian"
     trials: Any = None
+    covariates: Any
     max_iter: int
     terms_: Terms
     _calibration: Calibration | None = None
@@ -80,6 +87,7 @@ class LinearModel(SpatialRegressor):
         self, rows: Rows, matrix: Matrix, y: Any, *, n_free: int, tolerance: float
     ) -> Normal | Generalised:
         """Read `y`, ready to be fitted to `matrix`, of which `n_free` are unpenalised."""
+        refuse_own_response(self.covariates, y)
         z, counts = read_complete(rows.frame, y, "y"), self._counts(rows.frame)
         refuse_few(len(rows), n_free + 1, "row", self)
         refuse_constant(z)
