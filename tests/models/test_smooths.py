@@ -165,6 +165,15 @@ def test_intervals_cover_though_errors_are_dependent(model, design):
         assert covered(clone(model).set_params(calibrate=False)) < 0.8
 
 
+def test_convolution_does_not_swing_wildly_away_from_the_data():
+    frame = stcv.datasets.simulated_stations(80, 10)
+    train, test = frame.query("x < 1e5"), frame.query("x >= 1e5")
+    model = KernelConvolution("400 km", "10D").fit(train, "temperature")
+    assert np.std(model.predict(test) - test["temperature"]) < frame["temperature"].std()
+    again = clone(model).set_params(variance=model.variance_, nugget=model.nugget_)
+    assert_allclose(again.fit(train, "temperature").predict(test), model.predict(test))
+
+
 def test_counts_cover_at_new_sites_that_have_levels_of_their_own():
     frame, rng = panel(RNG(0).random((160, 2)), 15), RNG(1)
     frame["z"] = rng.poisson(np.exp(4 + 0.4 * rng.normal(size=160)[frame["station"]]))

@@ -1,5 +1,6 @@
 """Higdon's (1998) process convolution: white noise at knots, smoothed by kernels."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, Self
@@ -17,7 +18,7 @@ from stcv.models.base import Summary, refuse_few
 from stcv.models.layout import Rows, positive
 from stcv.models.regression.bases import Basis, Kernels
 from stcv.models.regression.calibration import Calibration
-from stcv.models.regression.fitting import Matrix
+from stcv.models.regression.fitting import Generalised, Matrix, Normal
 from stcv.models.regression.linear import LinearModel
 from stcv.models.regression.solvers import Smoother, Solver, ridge
 from stcv.models.terms import trend_terms
@@ -46,7 +47,7 @@ class KernelConvolution(LinearModel):
         ``exp(-y**2)`` or ``(1 + y) * exp(-y)``, at `y` bandwidths or durations.
     variance, nugget : float, optional
         The variances of the weights and of the noise. Give both, or neither to fit
-        them by restricted likelihood.
+        them by restricted likelihood, with the field's variance about that of `y` at most.
     trend : {"constant", "linear", "quadratic"}
         The mean, as for `Kriging`.
     covariates : list of column names, optional
@@ -108,24 +109,23 @@ class KernelConvolution(LinearModel):
         matrix = self.basis_.beside(self.terms_.fit(rows), rows)
         n_free = len(self.terms_.names)
         response = self._response(rows, matrix, y, n_free=n_free + 1, tolerance=0)
-        columns = np.arange(response.width)
-        at_knots = 1.0 * (columns >= n_free)
-        if self.variance is None and self.nugget is None:
-            solve = Smoother(at_knots[None], response.n, count(self.max_iter, "max_iter"))
-            fit = response.fit(solve, columns)
-            self.variance_, self.nugget_ = fit.scale / solve.penalty[-1], fit.scale
+        at_knots = 1.0 * (np.arange(response.width) >= n_free)
+        sizes = self._kernel_sizes(rows.where[rows.points.rows])
+        self._sizes = np.quantile(sizes, [0, 0.5])
+        is_given = self.variance is not None or self.nugget is not None
+        if is_given:
+            variance, nugget = map(self._given, ["variance", "nugget"])
+            ratio, converged = nugget / variance, True
         else:
-            self.variance_, self.nugget_ = map(self._given, ["variance", "nugget"])
-            penalty = at_knots * self.nugget_ / self.variance_
-            fit = response.fit(lambda gram: ridge(gram, penalty)[0], columns)
-            fit = fit.at_scale(self.nugget_)
+            ratio, converged = self._fit_ratio(response, at_knots)
+        penalty = ratio * at_knots
+        fit = response.fit(lambda gram: ridge(gram, penalty)[0], np.arange(len(penalty)))
+        fit = fit.at_scale(nugget) if is_given else replace(fit, converged=converged)
+        self.variance_, self.nugget_ = fit.scale / ratio, fit.scale
         self._keep(fit)
-        plan = partial(_as_fitted, self.basis_, at_knots * self.nugget_ / self.variance_)
+        plan = partial(_as_fitted, self.basis_, penalty)
         calibration = Calibration(matrix, self._training[1], fit, plan)
         self._calibration = calibration if self.calibrate else None
-        self._sizes = np.quantile(
-            self._kernel_sizes(rows.where[rows.points.rows]), [0, 0.5]
-        )
         return self
 
     def summary(self) -> Summary:
@@ -144,6 +144,17 @@ class KernelConvolution(LinearModel):
 
     def _matrix(self, rows: Rows) -> Matrix:
         return self.basis_.beside(self.terms_(rows), rows)
+
+    def _fit_ratio(
+        self, response: Normal | Generalised, at_knots: Floats
+    ) -> tuple[float, bool]:
+        """Return the nugget over the weights' variance, and whether it converged."""
+        solve = Smoother(at_knots[None], response.n, count(self.max_iter, "max_iter"))
+        fit = response.fit(solve, np.arange(response.width))
+        # To chase detail finer than the kernels, the likelihood asks for huge weights that
+        # cancel at the data, and only there. The field may vary as much as y, and no more.
+        most = self._training[1].var() / self._sizes[1]
+        return max(solve.penalty[-1], fit.scale / most), fit.converged
 
     def _widen(self, variance: Floats, where: Floats) -> Floats:
         # Beyond the knots the field is as uncertain as ever, though no kernel reaches.
