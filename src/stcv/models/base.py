@@ -116,12 +116,13 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         raise NotImplementedError
 
     def _interval(self, X: gpd.GeoDataFrame, tail: float) -> list[Floats]:
-        mean, std = self.predict(X, return_std=True)
-        margin = stdtrit(self._degrees_of_freedom(X), 1 - tail) * std
+        mean, variance, freedom = self._distribution(X)
+        margin = stdtrit(freedom, 1 - tail) * np.sqrt(np.maximum(variance, 0))
         return [mean, mean - margin, mean + margin]
 
-    def _degrees_of_freedom(self, X: gpd.GeoDataFrame) -> Any:
-        return np.inf
+    def _distribution(self, X: gpd.GeoDataFrame) -> tuple[Floats, Floats, Any]:
+        """Return the mean, the variance and the degrees of freedom of a Student's t."""
+        return *self._predict(X, True), np.inf
 
     def _learn_rows(
         self, X: gpd.GeoDataFrame, site: Column | None = None, *, needs_time: bool = False

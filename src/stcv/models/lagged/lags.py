@@ -52,7 +52,7 @@ def _on_calendar(known: Times, asked: Times, lag: Duration) -> tuple[Floats, Flo
 
 
 def _months(clock: pd.DatetimeIndex) -> Floats:
-    return (12.0 * clock.year + clock.month).to_numpy()
+    return clock.to_numpy().astype("datetime64[M]").astype(float)
 
 
 def _days(clock: pd.DatetimeIndex) -> Floats:

@@ -22,8 +22,8 @@ from stcv.frame import (
     factorize,
     read_column,
     read_times,
-    refuse_missing,
 )
+from stcv.frame.sites import read_ids
 from stcv.models.base import SpatialRegressor, Summary, column_names, refuse_constant
 from stcv.models.lagged.lags import look_back, usual_step
 from stcv.models.lagged.lines import Lines
@@ -151,6 +151,13 @@ class SiteRegression(SpatialRegressor):
         )
 
     def _predict(self, X: gpd.GeoDataFrame, with_variance: bool) -> tuple[Floats, Floats]:
+        return self._forecast(X)[:2]
+
+    def _distribution(self, X: gpd.GeoDataFrame) -> tuple[Floats, Floats, Any]:
+        return self._forecast(X)
+
+    def _forecast(self, X: gpd.GeoDataFrame) -> tuple[Floats, Floats, Floats]:
+        """Return each row's mean, variance and degrees of freedom."""
         site, lagged = self._lagged(X)
         mean, variance, plain = self._lines.predict(site, lagged)
         if plain.any():
@@ -158,12 +165,9 @@ class SiteRegression(SpatialRegressor):
                 f"The forecast is the site's mean in {counted(plain.sum(), 'row')} (index "
                 f"{examples(X.index[plain])}): the training rows lack the value from "
                 f"{self.lag_} earlier, or enough pairs at that site.",
-                stacklevel=3,
+                stacklevel=4,
             )
-        return mean, variance
-
-    def _degrees_of_freedom(self, X: gpd.GeoDataFrame) -> Floats:
-        return self._lines.degrees_of_freedom(*self._lagged(X))
+        return mean, variance, self._lines.degrees_of_freedom(site, lagged)
 
     def _lagged(self, X: gpd.GeoDataFrame) -> tuple[Ints, Floats]:
         """Return each row's site, and its lagged values."""
@@ -189,8 +193,7 @@ class SiteRegression(SpatialRegressor):
             sites = Sites(X, name="X")
             return sites.codes, X.geometry.take(sites.rows).set_axis(sites.ids)
         # Named sites need one geometry each, and reading all would take most of the time.
-        codes, names = factorize(read_column(X, self.site, "site"))
-        refuse_missing(codes < 0, X.index, "site=")
+        codes, names = read_ids(X, self.site)
         rows = np.empty(len(names), dtype=np.intp)
         starts = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
         rows[codes[starts]] = starts

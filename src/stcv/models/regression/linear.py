@@ -164,5 +164,5 @@ class LinearModel(SpatialRegressor):
         mean, counts = self._counts_at(X)
         return [mean, *counts.law(mean).ppf([[tail], [1 - tail]])]
 
-    def _degrees_of_freedom(self, X: gpd.GeoDataFrame) -> float:
-        return self.fit_.n_free
+    def _distribution(self, X: gpd.GeoDataFrame) -> tuple[Floats, Floats, Any]:
+        return *self._predict(X, True), self.fit_.n_free
