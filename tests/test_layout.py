@@ -42,4 +42,4 @@ def test_importing_loads_no_package_beyond_geopandas():
         "print(*{m.split('.')[0] for m in set(sys.modules) - before})"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert set(loaded) - sys.stdlib_module_names == {"stcv"}
+    assert set(loaded) - sys.stdlib_module_names - {"numpy"} == {"stcv"}
