@@ -5,6 +5,7 @@ For each lag and bin there are four: of 1, of the distance, of the squared diffe
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,7 @@ from stcv.progress import progress
 from stcv.threads import single_threaded
 
 # Partners taken at a time, so that a tile's matrices stay in the processor's cache.
-WIDTH = 384
+WIDTH = 640
 FEW_LIMITS = 24
 # A panel is held as full matrices if at least one cell in this many has a value,
 # or, past this many cells, one in two.
@@ -30,6 +31,8 @@ TIMES_PER_PAIR = 40
 
 # Given a tile, its partners and their distances, the four matrices to be summed.
 Terms = Callable[[Ints, Ints, Floats], tuple[Floats, Floats, Floats, Floats]]
+# Given those and some limits, the four sums up to, between and beyond the limits.
+Binner = Callable[[Ints, Ints, Floats, Floats], Floats]
 
 
 @single_threaded()
@@ -68,8 +71,8 @@ def _by_site(
         cells[power] = np.bincount(cell, z**power, np.prod(shape)).reshape(shape)[kept]
     for lag in lags.lengths:
         later = _sum_ahead(cells, _clock(data), lag, lags.tolerance) if lag else None
-        terms = partial(_site_terms, cells, later)
-        sums = _sum_tiles(_blocks(points, reach), terms, points, space, edges)
+        binner = partial(_sum_bins, partial(_site_terms, cells, later))
+        sums = _sum_tiles(_blocks(points, reach), binner, points, space, edges)
         if not lag:
             sums[:, 0] -= _with_itself(cells[0].sum(), cells[2].sum())
         yield sums, len(kept) / shape[0]
@@ -123,10 +126,14 @@ def _by_row(
         spots, radius = np.column_stack([points, height]), reach * (2**0.5 if lag else 1)
         kept = thinned(spots, radius, max_pairs / (2 if lag else 1), rng)
         window = (lag - lags.tolerance, lag + lags.tolerance) if lag else None
-        terms = partial(_row_terms, z[kept], clock[kept], window, robust)
+        binner = partial(
+            _sum_bins, partial(_row_terms, z[kept], clock[kept], window, robust)
+        )
+        if not (lag or robust or clock.any() or len(edges) > 2 * FEW_LIMITS):
+            binner = partial(_sum_moments, z[kept] ** np.arange(3)[:, None])
         shift = np.append(np.zeros(points.shape[1]), lag * speed) if lag else None
         sums = _sum_tiles(
-            _blocks(spots[kept], radius, shift), terms, points[kept], space, edges
+            _blocks(spots[kept], radius, shift), binner, points[kept], space, edges
         )
         if not lag:
             sums[:, 0] -= _with_itself(len(kept), z[kept] @ z[kept])
@@ -173,27 +180,56 @@ def _with_itself(number: float, squares: float) -> Floats:
 
 def _sum_tiles(
     blocks: Iterable[tuple[Ints, Ints, float]],
-    terms: Terms,
+    binner: Binner,
     points: Floats,
     space: Space,
     edges: Floats,
 ) -> Floats:
     limits = np.append(0, edges)
-    sums = np.zeros((len(limits) + 1, 4))
-    for tile, near, weight in blocks:
+
+    def sum_tile(block: tuple[Ints, Ints, float]) -> Floats:
+        tile, near, weight = block
+        sums = np.zeros((len(limits) + 1, 4))
         for part in batches(len(near), WIDTH):
             squares = cdist(points[tile], points.take(near[part], axis=0), "sqeuclidean")
             distance = space.to_ground(np.sqrt(squares, out=squares))
             first, last = limits.searchsorted([distance.min(), distance.max()])
-            matrices = [term.ravel() for term in terms(tile, near[part], distance)]
-            binned = _sum_bins(distance.ravel(), limits[first:last], matrices)
-            sums[first : last + 1] += weight * binned
+            sums[first : last + 1] += binner(tile, near[part], distance, limits[first:last])
+        return weight * sums
+
+    # NumPy lets go of the interpreter for most of a tile, so a second thread pays.
+    with ThreadPoolExecutor(2) as pool:
+        sums = sum(pool.map(sum_tile, blocks), np.zeros((len(limits) + 1, 4)))
     # Drop what lies between 0 and the first edge, and beyond the last.
     return np.delete(sums, [1, -1], axis=0).T
 
 
-def _sum_bins(distance: Floats, limits: Floats, terms: list[Floats]) -> Floats:
+def _sum_moments(
+    powers: Floats, tile: Ints, partners: Ints, distance: Floats, limits: Floats
+) -> Floats:
+    """Bin one field's pairs from the `powers` of its values, with no matrix of terms."""
+    ours, theirs = powers.take(tile, axis=1), powers.take(partners, axis=1)
+    # For each limit, and then for none: the sums over each value's partners within it.
+    within = np.empty((len(limits) + 1, 3, len(tile)))
+    lengths, inside = np.empty(len(limits) + 1), np.empty(distance.shape)
+    for row, limit in enumerate(limits):
+        inside[:] = distance <= limit
+        within[row] = [inside.dot(power) for power in theirs]
+        lengths[row] = np.vdot(inside, distance)
+    within[-1], lengths[-1] = theirs.sum(axis=1)[:, None], distance.dot(theirs[0]).sum()
+    moments = (within @ ours.T).T
+    squares = moments[2, 0] + moments[0, 2] - 2 * moments[1, 1]
+    below = np.array([moments[0, 0], lengths, squares, moments[1, 1]]).T
+    below[1:] -= below[:-1].copy()
+    return below
+
+
+def _sum_bins(
+    make_terms: Terms, tile: Ints, partners: Ints, distance: Floats, limits: Floats
+) -> Floats:
     """Sum each term up to the first limit, between limits, and beyond the last."""
+    terms = [term.ravel() for term in make_terms(tile, partners, distance)]
+    distance = distance.ravel()
     if len(limits) > FEW_LIMITS:
         bins = limits.searchsorted(distance)
         return np.column_stack([np.bincount(bins, term, len(limits) + 1) for term in terms])

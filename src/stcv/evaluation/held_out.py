@@ -118,13 +118,18 @@ def _baseline(response: Response, train: Ints, n_test: int, with_std: bool) -> O
             "predicted": np.full(n_test, prior.argmax()),
             "probability": np.tile(prior / prior.sum(), (n_test, 1)),
         }
-    mean = np.average(values, weights=weights)
+    mean = _mean(values, weights)
     outputs = {"predicted": np.full(n_test, mean)}
     if with_std:
-        outputs["std"] = np.full(
-            n_test, np.average((values - mean) ** 2, weights=weights) ** 0.5
-        )
+        outputs["std"] = np.full(n_test, _mean((values - mean) ** 2, weights) ** 0.5)
     return outputs
+
+
+def _mean(values: Floats, weights: Floats | None) -> float:
+    # np.average's checks would cost more than a closed-form fold does.
+    return (
+        values.sum() / len(values) if weights is None else values @ weights / weights.sum()
+    )
 
 
 def pool(

@@ -52,7 +52,8 @@ class Exact:
             cross = np.empty((len(targets), len(known)))
             for run in batches(len(targets), BATCH // 4 // len(known)):
                 cross[run] = covariance.between(targets[run], known)
-            found[:-1, block] = (cross @ self.solved).T
+            # NumPy and SciPy each have BLAS threads, which fight if the calls alternate.
+            found[:-1, block] = linalg.blas.dgemm(1, self.solved, cross.T, trans_a=1)
             if with_variance:
                 white = linalg.blas.dtrsm(1, self.factor, cross.T, lower=1, overwrite_b=1).T
                 found[-1, block] -= np.vecdot(white, white)
@@ -65,8 +66,12 @@ class Exact:
 
     def leave_out(self, out: Ints) -> tuple[Floats, Floats]:
         """Predict the points `out` from the rest, in closed form (Dubrule, 1983)."""
-        factor = np.linalg.cholesky(self._precision[out[:, None], out].T).T
-        root = linalg.lapack.dtrtri(factor)[0]
+        block = self._precision[out[:, None], out]
+        root = (
+            block**-0.5
+            if len(out) == 1
+            else linalg.lapack.dtrtri(np.linalg.cholesky(block.T).T)[0]
+        )
         errors = root @ (self.solved[out, -1] @ root)
         noise = self.process.noise(self.points.counts[out])
         variance = np.vecdot(root, root) - noise + self.process.nugget
