@@ -84,7 +84,10 @@ def read_lags(lags: Any, times: Times | None) -> Lags:
         lengths = steps * (step or DEFAULT_REACH * np.ptp(times.values) / steps[-1])
     else:
         lengths = np.unique(
-            [0 if lag == 0 else times.duration(lag, "lags") for lag in wanted]
+            [
+                times.duration(lag, "lags") if isinstance(lag, str) or lag else 0
+                for lag in wanted
+            ]
         )
     if in_steps and step and not times.is_numeric:
         labels = pd.Index(steps)
