@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -51,21 +52,18 @@ def hold_out(
 ) -> tuple[list[HeldOut], list[HeldOut]]:
     """Return each repeat's outputs: the learner's, and those of the training mean."""
     response = learner.response
-    results = list(
-        run_all(
-            _run_fold,
-            learner,
-            _known_rows(folds, response),
-            total=len(folds),
-            label=learner.name,
-            n_jobs=1 if learner.shortcut is not None else n_jobs,
-        )
+    results = run_all(
+        _run_fold,
+        learner,
+        _known_rows(folds, response),
+        total=len(folds),
+        label=learner.name,
+        n_jobs=1 if learner.shortcut is not None else n_jobs,
     )
-    ends = np.cumsum([len(splits) for splits in folds.splits])
-    repeats = [
-        [r for r in results if ends.searchsorted(r[0], "right") == i]
-        for i in range(len(ends))
-    ]
+    # Folds with no known response did not run, so find where each repeat's results end.
+    ends = np.cumsum([0, *map(len, folds.splits)])
+    bounds = np.searchsorted([fold for fold, *_ in results], ends)
+    repeats = [results[start:stop] for start, stop in pairwise(bounds)]
     if not all(repeats):
         raise ValueError(
             f"No tested row has a value of y={response.name!r}. "

@@ -108,11 +108,10 @@ class Evaluation(EvaluationViews, Report):
         more, it is one minus the probability of the row's own class.
         """
         held, classes = self.held, self.response.classes
-        predicted = held.outputs["predicted"]
         if classes is None:
-            return self._per_row(held.observed - predicted, "residual")
+            return self._per_row(held.errors, "residual")
         about = np.ones_like(held.observed) if len(classes) == 2 else held.observed
-        believed = predicted == about
+        believed = held.outputs["predicted"] == about
         if "probability" in held.outputs:
             believed = held.outputs["probability"][np.arange(len(about)), about]
         return self._per_row((held.observed == about) * 1.0 - believed, "residual")

@@ -16,7 +16,7 @@ from stcv.frame import Floats, Ints, Times, counted
 RUNGS = 20
 # A larger fold would leave too little to train on to resemble the real model.
 MAX_SHARE = 0.6
-RUN_RUNGS = 6
+RUN_RUNGS = 8
 
 
 def ladder(low: float, high: float, rungs: int) -> list[int]:
@@ -54,7 +54,7 @@ def site_clusters(
 def time_runs(rows: Rows, n_folds: int) -> Iterator[Design]:
     """Test runs of times at all sites, from single times to a few long runs."""
     times = rows.times
-    for length in ladder(1, len(times) // 2, RUN_RUNGS + 2) if len(times) > 1 else []:
+    for length in ladder(1, len(times) // 2, RUN_RUNGS) if len(times) > 1 else []:
         fold = times.codes // length % n_folds
         yield Design(
             "times", fold, notes=(f"runs of {counted(length, 'time')} at all sites",)
@@ -85,11 +85,7 @@ def origins(rows: Rows, leads: Floats, n_origins: int) -> Design | None:
     # Earlier origins would leave too little to train on to resemble the real model.
     room = times.values[-1] - times.values[(len(times) - 1) // 3]
     farthest = min(leads.max(), room)
-    nearest = (
-        min(leads.min(), farthest)
-        if farthest == leads.max()
-        else min(leads.min(), room / 2)
-    )
+    nearest = leads.min() if leads.max() <= room else min(leads.min(), room / 2)
     period = _periods(times, nearest - half_step, farthest, room, n_origins)
     gap = times.argument(nearest - half_step) if nearest > 3 * half_step else None
     what = f"up to {times.describe(farthest)} after {counted(period.max() + 1, 'origin')}"

@@ -105,8 +105,8 @@ class _Search:
     def _in_space(self, n_folds: int, wanted: Floats) -> Design:
         """Choose site clusters by the first distance alone, which is cheap."""
         sites, against_task = self.rows.sites, Mismatch(self.relation, wanted)
-        asked = np.sort(sites.codes[self.relation.sample(SAMPLE_ROWS)])
-        asked, repeats = np.unique(asked, return_counts=True)
+        drawn = sites.codes[self.relation.sample(SAMPLE_ROWS)]
+        asked, repeats = np.unique(drawn, return_counts=True)
 
         def mismatch(candidate: tuple[Ints, str]) -> float:
             chords = to_other_fold(sites.points, candidate[0], asked).repeat(repeats)
